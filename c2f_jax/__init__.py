@@ -1,0 +1,1 @@
+"""Label every frame of a long recording with its action."""

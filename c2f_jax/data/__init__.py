@@ -1,0 +1,1 @@
+"""From files to videos, and from predictions back to files. Nothing here imports JAX."""
