@@ -1,0 +1,1 @@
+"""Scores and calibration of predictions against the truth. NumPy only."""
