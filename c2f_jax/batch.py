@@ -1,0 +1,58 @@
+"""One device's share of a training step, and how it is gathered from the stored frames."""
+
+import functools
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from c2f_jax.packing import Layout
+from c2f_jax.segments import UNLABELLED
+
+
+@struct.dataclass
+class Picks:
+    """The videos of a row: all that the host sends for a step when features are resident."""
+
+    offsets: Int[Array, " videos"]
+    """Where each video starts among the stored frames."""
+    frames: Int[Array, " videos"]
+    windows: Int[Array, " videos"]
+    seeds: UInt32[Array, " videos"]
+
+
+def window_frames(
+    picks: Picks, layout: Layout, widest: int
+) -> tuple[Int[Array, "slots widest"], Bool[Array, "slots widest"]]:
+    """The stored frames in each slot's window, and which of them count.
+
+    A window shorter than `widest` repeats its last frame, which changes no maximum.
+    """
+    window, frames = picks.windows[layout.video, None], picks.frames[layout.video, None]
+    first = layout.position[:, None] * window
+    end = jnp.minimum(first + window, frames)
+    frame = first + jnp.arange(widest)[None]
+    stored = picks.offsets[layout.video, None] + jnp.minimum(frame, end - 1).clip(0)
+    return stored, frame < end
+
+
+def pool_features(
+    features: Float[Array, "frames width"], frames: Int[Array, "slots widest"]
+) -> Float[Array, "slots width"]:
+    """C2F-TCN Eq. 3. A chain of maxima fuses into one pass that stores no gathered copy."""
+    rows = (features.at[column].get(mode="promise_in_bounds") for column in frames.T)
+    return functools.reduce(jnp.maximum, rows)
+
+
+def majority(labels: Int[Array, "slots widest"]) -> Int[Array, " slots"]:
+    """C2F-TCN Eq. 4: each window's commonest label, the earliest of them on a tie."""
+    votes = (labels[:, :, None] == labels[:, None, :]).sum(axis=2) * (labels != UNLABELLED)
+    return jnp.take_along_axis(labels, votes.argmax(axis=1, keepdims=True), axis=1)[:, 0]
+
+
+@struct.dataclass
+class Batch:
+    features: Float[Array, "slots width"]
+    layout: Layout
+    labels: Int[Array, "slots widest"]
+    """What is known of every frame in each slot's window, so that pooling loses no timestamp."""

@@ -1,0 +1,51 @@
+"""The choices that depend on the device: number format, compiler options, memory."""
+
+import os
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import platformdirs
+import psutil
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def compute_dtype() -> np.dtype:
+    """bfloat16 where the hardware multiplies it natively: TPUs, and GPUs from Ampere on."""
+    device = jax.local_devices()[0]
+    capability = str(getattr(device, "compute_capability", ""))
+    native = device.platform == "tpu" or (capability[:1].isdigit() and float(capability) >= 8)
+    return np.dtype(jnp.bfloat16 if native else jnp.float32)
+
+
+def compiler_options() -> dict[str, str | bool | int]:
+    """XLA's options for the train step and for prediction."""
+    if jax.default_backend() == "gpu":
+        # Tuning Triton's matrix products triples the compile time and gains nothing on cuBLAS.
+        return {"xla_gpu_enable_triton_gemm": False}
+    return {}
+
+
+def enable_compile_cache() -> None:
+    """Keeps compiled programs between processes, in the user's cache unless JAX has a folder."""
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        folder = Path(platformdirs.user_cache_dir("c2f_jax"))
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def room_for_features() -> int:
+    """The bytes of features that may stay on a device, leaving the rest to the train step."""
+    if on_cpu():
+        return psutil.virtual_memory().available // 3 // jax.local_device_count()
+    memory = jax.local_devices()[0].memory_stats() or {}
+    return int(0.7 * (memory.get("bytes_limit", 0) - memory.get("bytes_in_use", 0)))
+
+
+def host_threads() -> int:
+    """How many threads read and pool features."""
+    return min(os.cpu_count() or 1, 16)

@@ -1,0 +1,49 @@
+"""What every model is given and gives back."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float
+
+from c2f_jax.packing import Layout
+
+
+@struct.dataclass
+class Output:
+    log_probs: Float[Array, "stages slots classes"]
+    """What the losses see, summed over the stages. The last stage is the prediction."""
+    scores: Float[Array, "slots classes"]
+    """The last stage's action scores, on which pseudo labels are found."""
+    layers: dict[str, Float[Array, "slots classes"]]
+    """The probabilities of named parts, for the report."""
+
+    @classmethod
+    def of(cls, *stages: Float[Array, "slots classes"]) -> "Output":
+        """The output of a model whose stages each give action scores."""
+        scores = jnp.stack(stages).astype(jnp.float32)
+        log_probs = nn.log_softmax(scores)
+        layers = {f"stage {i + 1}": jnp.exp(stage) for i, stage in enumerate(log_probs)}
+        return cls(log_probs, scores[-1], layers)
+
+
+class Model(nn.Module):
+    """A network from a packed row of features to an `Output`."""
+
+    classes: int
+
+    @property
+    def stride(self) -> int:
+        """The factor by which the model shortens time. Videos start on multiples of it."""
+        return 1
+
+    @property
+    def reach(self) -> int | None:
+        """How many slots to either side can change an output; None if there is no limit.
+
+        Long recordings are predicted in pieces that overlap by this much and start on
+        multiples of it, so it must also be a multiple of every pooling period.
+        """
+        return None
+
+    def __call__(self, x: Float[Array, "slots width"], layout: Layout, train: bool) -> Output:
+        raise NotImplementedError

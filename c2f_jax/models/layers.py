@@ -1,0 +1,76 @@
+"""Layers for packed rows. Parameters are float32; arithmetic follows the input's type."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from c2f_jax import temporal
+from c2f_jax.packing import Layout
+from c2f_jax.temporal import Row
+
+
+def fan_in_uniform(key: Array, shape: tuple[int, ...], fan_in: int) -> Array:
+    """Uniform within 1/sqrt(fan-in), as in the papers' PyTorch; Flax's default is wider."""
+    return jax.random.uniform(key, shape, minval=-(fan_in**-0.5), maxval=fan_in**-0.5)
+
+
+class Conv(nn.Module):
+    """A temporal convolution that pads each video with zeros."""
+
+    channels: int
+    kernel: int = 1
+    dilation: int = 1
+    normalised: bool = False
+    """Whether batch normalisation follows. It cancels the bias, whose gradient is then zero."""
+
+    @nn.compact
+    def __call__(self, x: Row, layout: Layout) -> Row:
+        fan_in = self.kernel * x.shape[1]
+        shape = (self.kernel, x.shape[1], self.channels)
+        kernel = self.param("kernel", fan_in_uniform, shape, fan_in)
+        bias = self.param("bias", fan_in_uniform, (self.channels,), fan_in)
+        if self.normalised:
+            bias = jax.lax.stop_gradient(bias)
+        y = temporal.convolve(x, kernel.astype(x.dtype), layout, self.dilation)
+        return y + bias.astype(x.dtype)[None]
+
+
+class BatchNorm(nn.Module):
+    """Batch normalisation over the real frames of all devices. Padding comes out as zero."""
+
+    momentum: float = 0.9
+    epsilon: float = 1e-5
+
+    @nn.compact
+    def __call__(self, x: Row, layout: Layout, train: bool) -> Row:
+        shape = (x.shape[1],)
+        scale = self.param("scale", nn.initializers.ones, shape)
+        bias = self.param("bias", nn.initializers.zeros, shape)
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+        running_var = self.variable("batch_stats", "var", jnp.ones, shape)
+        real = layout.real[:, None]
+        masked = jnp.where(real, x, 0).astype(jnp.float32)
+        mean, var = running_mean.value, running_var.value
+        if train:
+            count = jnp.maximum(layout.across_devices(layout.lengths.sum()), 1)
+            mean = layout.across_devices(masked.sum(0)) / count
+            var = jnp.maximum(layout.across_devices((masked**2).sum(0)) / count - mean**2, 0)
+            unbiased = var * count / jnp.maximum(count - 1, 1)
+            running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
+            running_var.value += (1 - self.momentum) * (unbiased - running_var.value)
+        gain = scale * jax.lax.rsqrt(var + self.epsilon)
+        y = (masked - mean[None]) * gain[None] + bias[None]
+        return jnp.where(real, y, 0).astype(x.dtype)
+
+
+class Dropout(nn.Module):
+    """Dropout whose mask follows the video and the position, whatever the packing."""
+
+    rate: float
+
+    def __call__(self, x: Float[Array, "slots channels"], layout: Layout, train: bool) -> Row:
+        if not train or self.rate == 0:
+            return x
+        keep = layout.uniform("/".join(self.path), x.shape[1]) >= self.rate
+        return jnp.where(keep, x / (1 - self.rate), 0)

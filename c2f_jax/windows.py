@@ -1,0 +1,63 @@
+"""Windows of frames, on the host: how many, how likely, and down to them and back up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+
+def count_windows(frames: Any, window: Any) -> Any:
+    """The windows that cover `frames`; the last may be short. Works on numbers and arrays."""
+    return (frames + window - 1) // window
+
+
+def round_up(length: Any, multiple: Any) -> Any:
+    return count_windows(length, multiple) * multiple
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A distribution over window sizes, and how a window's frames become one."""
+
+    sizes: tuple[int, ...]
+    chances: tuple[float, ...]
+    subsample: bool = False
+    """Whether a window is its first frame, rather than the maximum of all."""
+
+    @classmethod
+    def around(cls, base: int, augment: bool, subsample: bool = False) -> "Windows":
+        """C2F-TCN section 3.3: the base half the time, else any from half of it to twice it."""
+        if not augment:
+            return cls((base,), (1.0,), subsample)
+        others = [size for size in range(max(base // 2, 1), 2 * base + 1) if size != base]
+        return cls((base, *others), (0.5, *[0.5 / len(others)] * len(others)), subsample)
+
+
+def pool(
+    features: Float[np.ndarray, "frames width"], window: int, subsample: bool = False
+) -> Float[np.ndarray, "windows width"]:
+    """C2F-TCN Eq. 3: the maximum over each window."""
+    if subsample or window == 1:
+        return features[::window]
+    frames, width = features.shape
+    whole = frames // window
+    pooled = np.empty((count_windows(frames, window), width), features.dtype)
+    features[: whole * window].reshape(whole, window, width).max(axis=1, out=pooled[:whole])
+    if whole < len(pooled):
+        pooled[whole] = features[whole * window :].max(axis=0)
+    return pooled
+
+
+def unpool(
+    values: Float[np.ndarray, "windows channels"], window: int, frames: int
+) -> Float[np.ndarray, "frames channels"]:
+    """Interpolates linearly between the windows' centres, back to the full frame rate."""
+    if window == 1:
+        return values
+    # Each frame of a window is a fixed blend of the windows before, at and after it.
+    offset = (np.arange(window, dtype=np.float32) + 0.5) / window - 0.5
+    blend = np.stack([(-offset).clip(0), 1 - abs(offset), offset.clip(0)], axis=1)
+    padded = np.concatenate([values[:1], values, values[-1:]])
+    neighbours = np.stack([padded[:-2], values, padded[2:]], axis=1)
+    return (blend @ neighbours).reshape(-1, values.shape[1])[:frames]
