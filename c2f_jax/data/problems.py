@@ -1,0 +1,48 @@
+"""Gathers the faults of a data set, so that a user sees them together."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from c2f_jax.errors import InputError
+
+SHOWN = 5
+
+
+class Problems:
+    """Messages in the order found, each once however many folds meet it."""
+
+    def __init__(self) -> None:
+        self._messages: dict[str, None] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._messages)
+
+    def add(self, message: str) -> None:
+        self._messages[message] = None
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """Notes an `InputError` and goes on after the block."""
+        try:
+            yield
+        except InputError as error:
+            self.add(str(error))
+
+    def stop_if_any(self, see_all: str = "") -> None:
+        """Raises one error with the first few problems; `see_all` says how to list the rest."""
+        messages = list(self)
+        if len(messages) == 1:
+            raise InputError(messages[0])
+        if messages:
+            lines = [f"The data has {len(messages):,} problems:"]
+            lines += [f"  - {message}" for message in messages[:SHOWN]]
+            if len(messages) > SHOWN:
+                lines.append(f"  ... and {len(messages) - SHOWN:,} more. {see_all}".rstrip())
+            raise InputError("\n".join(lines))
+
+
+def some(names: Iterable[str]) -> str:
+    """The first few of `names`, for a message."""
+    names = list(names)
+    more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
+    return ", ".join(map(repr, names[:SHOWN])) + more
