@@ -80,7 +80,7 @@ class Vocabulary:
     """Turns labels into class numbers, forgiving what cannot be mistaken."""
 
     def __init__(self, classes: Sequence[str], origin: str, aliases: Mapping[str, str] = {}):
-        """`origin` says where the classes are listed; `aliases` gives some of them a second name."""
+        """`origin` says where the classes are listed; `aliases` maps other spellings to them."""
         self.classes = tuple(classes)
         self._origin = origin
         exact = {name: number for number, name in enumerate(classes)}

@@ -52,6 +52,11 @@ class FeatureFile:
         _check_width(self.path, self.shape, self.shape, width)
         return if_square if self.shape == (width, width) else self.shape[1] == width
 
+    def is_plainly_finite(self) -> bool:
+        """Clears float32 files without copying them. If False, `scan_values` has the answer."""
+        values = self.load()
+        return values.dtype == np.float32 and _is_finite(values)
+
 
 def inspect_file(path: Path) -> FeatureFile:
     """Reads a file's header and sidecar, and none of its values."""
@@ -99,7 +104,7 @@ def array_features(
     fill_nan: bool = False,
     fps: float | None = None,
 ) -> Features:
-    """Wraps an array, uncopied. It is (frames, width) unless only its first axis matches `width`."""
+    """Wraps an array. It is (frames, width) unless only its first axis matches `width`."""
     try:
         values = np.asarray(array)
     except (TypeError, ValueError) as error:

@@ -1,0 +1,226 @@
+"""Reads a data folder into checked folds of videos. `docs/data.md` describes the layout."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from c2f_jax.data.alignment import Labels, draw_timestamps
+from c2f_jax.data.feature_folder import FeatureFolders
+from c2f_jax.data.labels import FolderLabels
+from c2f_jax.data.predicted import find_predicted, read_predicted
+from c2f_jax.data.problems import Problems, some
+from c2f_jax.data.records import DataOptions, Dataset, Features, Fold, Supervision, Video
+from c2f_jax.data.splits import ALL, Side, Splits, refuse_overlap, without
+from c2f_jax.errors import InputError
+
+__all__ = ["DataFolder", "find_predicted", "read_dataset", "read_predicted", "read_truth"]
+
+log = logging.getLogger(__name__)
+
+_NEEDS: Mapping[Supervision, str] = {
+    "frames": "frame labels (groundTruth/VIDEO.txt, or a table of segments)",
+    "timestamps": "timestamps (rows of video,frame,label in timestamps.csv)",
+    "activities": "activity (a row of video,activity in activities.csv)",
+}
+_DEFAULTS = DataOptions()
+
+
+def read_dataset(
+    root: str | Path, split: int | str, supervision: Supervision, options: DataOptions = _DEFAULTS
+) -> Dataset:
+    """Reads and checks the folds that `split` names, feature values included.
+
+    `split` is a fold from 1, 0 for every numbered fold, the name of a split, or `all` to train on
+    every annotated video.
+    """
+    folder = DataFolder(root, options)
+    with folder.problems.noted():
+        dataset = Reader(folder, supervision).dataset(split)
+    folder.stop_if_wrong()
+    return dataset
+
+
+def read_truth(
+    root: str | Path, split: int | str, options: DataOptions = _DEFAULTS
+) -> tuple[tuple[str, ...], dict[str, dict[str, Labels]]]:
+    """The classes, and each fold's test labels by video. groundTruth needs no features."""
+    folder = DataFolder(root, options)
+    with folder.problems.noted():
+        reader = Reader(folder, "frames")
+        truth = {fold: reader.truth(fold) for fold in reader.splits.choose(split)}
+    folder.stop_if_wrong()
+    return reader.vocabulary.classes, truth
+
+
+class DataFolder:
+    """A folder's labels and features, and the problems found in them so far."""
+
+    def __init__(self, root: str | Path, options: DataOptions) -> None:
+        self.root, self.options = Path(root), options
+        if not self.root.is_dir():
+            raise InputError(f"The data folder {root} does not exist, or is not a folder.")
+        self.problems = Problems()
+        self.labels = FolderLabels(self.root, options, self.problems)
+        self.features = FeatureFolders(self.root, options, self.problems)
+
+    def stop_if_wrong(self) -> None:
+        self.problems.stop_if_any(f"`c2f check --data {self.root}` lists them all.")
+
+
+class Reader:
+    """Reads a folder for one kind of supervision. A video with a problem is noted and left out."""
+
+    def __init__(self, folder: DataFolder, supervision: Supervision) -> None:
+        self._folder, self._supervision = folder, supervision
+        self._labels, self._problems, self._options = folder.labels, folder.problems, folder.options
+        self._trainable = self._labels.trainable(supervision)
+        self._scorable = self._labels.scorable(supervision)
+        if not self._trainable:
+            if self._labels.is_incomplete:
+                raise InputError(next(iter(self._problems)))
+            raise InputError(f"{folder.root} has no {_NEEDS[supervision]}. {self._alternative()}")
+        self.splits = Splits(folder.root)
+        if not self.splits.are_listed:
+            groups = self._labels.groups()
+            self.splits.derive(self._trainable, self._scorable, groups, self._options.folds)
+        self.vocabulary = (
+            self._labels.activity_vocabulary()
+            if supervision == "activities"
+            else self._labels.action_vocabulary(self._readable)
+        )
+
+    def dataset(self, split: int | str, *, skip_unannotated: bool = False) -> Dataset:
+        folds = []
+        for name in self.splits.choose(split):
+            with self._problems.noted():
+                folds.append(self._fold(name, skip_unannotated))
+        training_names = {}
+        for name in self.splits.numbered:
+            with suppress(InputError):  # A fault in a fold that was not asked for stops nothing.
+                training_names[name] = self._sides(name)[0].videos
+        return Dataset(self.vocabulary.classes, tuple(folds), training_names)
+
+    def truth(self, fold: str) -> dict[str, Labels]:
+        videos = self._annotated(self._test(fold), "frames", skip_unannotated=False)
+        if not self._test(fold).videos:
+            raise InputError(f"Split {fold} of {self._folder.root} holds out no video to score.")
+        truth = {}
+        unmeasured = [video for video in videos if self._labels.needs_features(video)]
+        features = self._open(fold, unmeasured, unmeasured) if unmeasured else {}
+        for video in videos:
+            with self._problems.noted():
+                if video in features:
+                    _, labels = self._labels.frame_labels(video, features[video], self.vocabulary)
+                    truth[video] = labels
+                elif not self._labels.needs_features(video):
+                    truth[video] = self._labels.listed_labels(video, self.vocabulary)
+        return truth
+
+    def _fold(self, name: str, skip_unannotated: bool) -> Fold:
+        train, test, validation = self._sides(name)
+        for one, other in (train, test), (validation, test):
+            with self._problems.noted():
+                refuse_overlap(one, other)
+        if not train.videos:
+            raise InputError(f"{validation.bundle} leaves split {name} no video to train on.")
+        scored_by: Supervision = "activities" if self._supervision == "activities" else "frames"
+        training = self._annotated(train, self._supervision, skip_unannotated)
+        validating = self._annotated(validation, scored_by, skip_unannotated)
+        testing = list(test.videos)
+        if self._supervision != "timestamps":
+            testing = self._annotated(test, scored_by, skip_unannotated)
+        features = self._open(name, training + testing + validating, testing + validating)
+        if name == ALL or not self.splits.are_listed:
+            self._note_unannotated(name)
+
+        def read(videos: list[str], is_held_out: bool) -> tuple[Video, ...]:
+            read = []
+            for video in filter(features.__contains__, videos):
+                with self._problems.noted():
+                    read.append(self._video(video, features[video], is_held_out))
+            return tuple(read)
+
+        return Fold(name, read(training, False), read(testing, True), read(validating, True))
+
+    def _sides(self, fold: str) -> tuple[Side, Side, Side]:
+        validation = self.splits.validation(self._options.validation, fold)
+        everything = Side(tuple(sorted(self._trainable)))
+        train = everything if fold == ALL else self.splits.side(fold, "train")
+        return without(train, validation), self._test(fold), validation
+
+    def _test(self, fold: str) -> Side:
+        test = Side() if fold == ALL else self.splits.side(fold, "test")
+        if test.bundle:
+            return test
+        # Nobody chose a derived test set, so it gives way to the validation bundle.
+        return without(test, self.splits.validation(self._options.validation, fold))
+
+    def _annotated(self, side: Side, supervision: Supervision, skip_unannotated: bool) -> list[str]:
+        annotated = self._labels.trainable(supervision)
+        lacking = [video for video in side.videos if video not in annotated]
+        if lacking and not skip_unannotated and not self._labels.is_incomplete:
+            self._problems.add(
+                f"{side.bundle} lists {some(lacking)}, with no {_NEEDS[supervision]}. "
+                "Annotate each, or take it out of the bundle."
+            )
+        return [video for video in side.videos if video in annotated]
+
+    def _video(self, name: str, features: Features, is_held_out: bool) -> Video:
+        if self._supervision == "activities":
+            source = f"activities.csv, video {name!r}"
+            activity = self.vocabulary.number(source, self._labels.activities[name])
+            if activity < 0:
+                raise InputError(f"{source}: give it an activity, or remove its row.")
+            return Video(name, features, activity=activity)
+        video = Video(name, features)
+        if self._reads_frame_labels(name, is_held_out):
+            video = Video(name, *self._labels.frame_labels(name, features, self.vocabulary))
+        if self._supervision == "frames":
+            return video
+        if (seed := self._options.draw_timestamps) >= 0 and video.labels is not None:
+            video = replace(video, timestamps=draw_timestamps(name, video.labels, seed))
+        elif name in self._labels.stamped:
+            rows = self._labels.timestamps(name, features, self.vocabulary)
+            video = replace(video, timestamps=rows[rows[:, 0] < video.features.frames])
+        return video if is_held_out else replace(video, labels=None)
+
+    def _reads_frame_labels(self, video: str, is_held_out: bool) -> bool:
+        if self._supervision == "activities" or video not in self._scorable:
+            return False
+        return is_held_out or self._supervision == "frames" or self._options.draw_timestamps >= 0
+
+    def _readable(self) -> set[str]:
+        """The videos whose frame labels some fold reads, so that all folds get the same classes."""
+        held_out: set[str] = set()
+        for fold in self.splits.names:
+            with suppress(InputError):
+                held_out.update(*(side.videos for side in self._sides(fold)[1:]))
+        return {v for v in self._scorable if self._reads_frame_labels(v, v in held_out)}
+
+    def _open(self, fold: str, videos: list[str], held_out: list[str]) -> dict[str, Features]:
+        return self._folder.features.open(fold, videos, partial(self._extent, set(held_out)))
+
+    def _extent(self, held_out: set[str], longest: Mapping[str, Features]) -> int:
+        reach = 0
+        for video, features in longest.items():
+            framed = self._reads_frame_labels(video, video in held_out)
+            if framed or (self._supervision == "timestamps" and video in self._labels.stamped):
+                with suppress(InputError):  # Reported when the video is read.
+                    extent = self._labels.extent(video, features, self.vocabulary, not framed)
+                    reach = max(reach, extent)
+        return reach
+
+    def _note_unannotated(self, fold: str) -> None:
+        paths = self._folder.features.paths(fold)
+        if left_out := sorted(paths.keys() - self._trainable - self._scorable):
+            log.warning("Left out, with no %s: %s.", _NEEDS[self._supervision], some(left_out))
+
+    def _alternative(self) -> str:
+        if self._supervision == "frames" and self._labels.stamped:
+            return "It has timestamps: train with --config teacher or best_timestamp."
+        if self._supervision == "timestamps" and self._labels.framed:
+            return "To draw them from the frame labels, add --config.data.draw_timestamps=0."
+        return "Add them, or check the folder's name."

@@ -1,0 +1,180 @@
+"""What a data folder says about its videos: frame labels, timestamps, activities and groups."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from c2f_jax.data import annotations
+from c2f_jax.data.alignment import (
+    Labels,
+    Timestamps,
+    cut_to_shorter,
+    order_timestamps,
+    resample,
+)
+from c2f_jax.data.classes import Vocabulary, derive_classes, find_background, read_track
+from c2f_jax.data.problems import Problems, some
+from c2f_jax.data.records import DataOptions, Features, Supervision
+from c2f_jax.data.text import files_by_video, find_entry, read_mapping, read_text, video_name
+from c2f_jax.errors import InputError
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+RATE_FILE = "labels_per_feature.txt"
+
+
+class FolderLabels:
+    """Reads each file when it is first needed. One that is wrong as a whole goes to `problems`."""
+
+    def __init__(self, root: Path, options: DataOptions, problems: Problems) -> None:
+        self._root, self._options, self._problems = root, options, problems
+        self._track = cache(lambda video: read_track(self._files[video]))
+        self.is_incomplete = False
+        """Whether a table could not be read, which would explain why a video seems unannotated."""
+
+    @cached_property
+    def framed(self) -> Set[str]:
+        """The videos that have a label for each frame."""
+        return self._files.keys() | {v for v, table in self._tables.items() if table.spans}
+
+    @cached_property
+    def stamped(self) -> Set[str]:
+        """The videos that have timestamps."""
+        return {video for video, table in self._tables.items() if table.points}
+
+    @cached_property
+    def activities(self) -> Mapping[str, str]:
+        return self._column("activities.csv", "activity")
+
+    @cached_property
+    def _listed_groups(self) -> Mapping[str, str]:
+        return self._column("groups.csv", "group")
+
+    def groups(self) -> Mapping[str, str]:
+        """The group, such as the subject, of each video that has one."""
+        return {v: t.group for v, t in self._tables.items() if t.group} | dict(self._listed_groups)
+
+    def trainable(self, supervision: Supervision) -> Set[str]:
+        if supervision == "timestamps":
+            draws = self._options.draw_timestamps >= 0
+            return self.stamped | self.framed if draws else self.stamped
+        return self.scorable(supervision)
+
+    def scorable(self, supervision: Supervision) -> Set[str]:
+        return self.activities.keys() if supervision == "activities" else self.framed
+
+    def needs_features(self, video: str) -> bool:
+        """Whether the video's labels are segments, which do not say how long the video is."""
+        return video not in self._files
+
+    def activity_vocabulary(self) -> Vocabulary:
+        return Vocabulary(derive_classes(self.activities.values()), "activities.csv")
+
+    def action_vocabulary(self, readable: Callable[[], Iterable[str]]) -> Vocabulary:
+        """The mapping's classes, or those of the tables and the `readable` videos' frame labels."""
+        if path := find_entry(self._root, "mapping.txt", "mapping.csv"):
+            with self._problems.noted():
+                mapping = read_mapping(path)
+                numbers = {str(number): name for number, name in mapping.items()}
+                return Vocabulary(list(mapping.values()), str(path), numbers)
+        used = {name for table in self._tables.values() for name in table.classes}
+        for video in self._files.keys() & set(readable()):
+            with suppress(InputError):  # Reported if the video's labels are needed.
+                used.update(self._track(video).names)
+        if self._options.gaps == "background" and self.framed - self._files.keys():
+            used.add(self._options.background)
+        return Vocabulary(derive_classes(used, self._options.background), "the classes")
+
+    def listed_labels(self, video: str, vocabulary: Vocabulary) -> Labels:
+        """The labels in groundTruth, at the rate of the features."""
+        return resample(vocabulary.numbers(self._track(video)), self._rate)
+
+    def frame_labels(
+        self, video: str, features: Features, vocabulary: Vocabulary
+    ) -> tuple[Features, Labels]:
+        """The video's labels, and its features cut to the same length."""
+        if self.needs_features(video):
+            frames, fps = self._at_label_rate(features.frames, features.fps)
+            labels = self._tables[video].frame_labels(
+                vocabulary.classes, frames, fps, self._options
+            )
+            return cut_to_shorter(f"Video {video!r}", features, resample(labels, self._rate), "")
+        labels = self.listed_labels(video, vocabulary)
+        rate = len(self._track(video).codes) / features.frames
+        fix = (
+            "Correct the file that is wrong or, if the labels have a rate of their own, write the "
+            f"number of labels per feature frame (here {rate:.3g}) in {self._root / RATE_FILE}."
+        )
+        scaled = "" if self._rate == 1 else f", at {self._rate:g} labels per feature frame,"
+        return cut_to_shorter(f"{self._files[video]}{scaled}", features, labels, fix)
+
+    def timestamps(self, video: str, features: Features, vocabulary: Vocabulary) -> Timestamps:
+        frames, fps = self._at_label_rate(features.frames, features.fps)
+        rows = np.array(self._tables[video].timestamps(vocabulary.classes, frames, fps))
+        rows[:, 0] = np.minimum(rows[:, 0] // self._rate, features.frames - 1)
+        return order_timestamps(f"Video {video!r}", rows, features.frames)
+
+    def extent(self, video: str, most: Features, vocabulary: Vocabulary, stamps: bool) -> int:
+        """How many frames the video's annotations reach over, if it has `most` at the most."""
+        if stamps:
+            return int(self.timestamps(video, most, vocabulary)[-1, 0]) + 1
+        if not self.needs_features(video):
+            return len(self.listed_labels(video, vocabulary))
+        _, labels = self.frame_labels(video, most, vocabulary)
+        gap = find_background(vocabulary.classes, self._options.background)
+        return int(np.flatnonzero((labels >= 0) & (labels != gap)).max(initial=0)) + 1
+
+    def _at_label_rate(self, frames: int, fps: float | None) -> tuple[int, float | None]:
+        # An extractor that takes clips drops the last, partial one, which still has labels.
+        spare = math.ceil(self._rate) - 1
+        return math.ceil(frames * self._rate) + spare, fps and fps * self._rate
+
+    @cached_property
+    def _rate(self) -> float:
+        if not (path := find_entry(self._root, RATE_FILE)):
+            return 1
+        with suppress(ValueError):
+            if 1 / 1000 <= (rate := float(read_text(path))) <= 1000:
+                return rate
+        raise InputError(f"{path} must hold one number from 0.001 to 1000, such as 16 or 0.5.")
+
+    @cached_property
+    def _files(self) -> Mapping[str, Path]:
+        folder = find_entry(self._root, "groundTruth")
+        files = files_by_video(folder, [".txt"]) if folder else {}
+        both = sorted(v for v, table in self._tables.items() if table.spans and v in files)
+        if self._options.annotations:
+            return {video: files[video] for video in files.keys() - set(both)}
+        if both:
+            log.warning(
+                "%s have both groundTruth and segments, and groundTruth is used. "
+                "Name the segments with --config.data.annotations to use those.",
+                some(both),
+            )
+        return files
+
+    @cached_property
+    def _tables(self) -> Mapping[str, "annotations.Annotation"]:
+        def read() -> Mapping[str, "annotations.Annotation"]:
+            paths = annotations.find_annotations(self._root, self._options)
+            return annotations.read_annotations(paths, self._options)
+
+        return self._by_video(read)
+
+    def _column(self, file: str, column: str) -> Mapping[str, str]:
+        path = find_entry(self._root, file)
+        return self._by_video(lambda: annotations.read_column(path, column)) if path else {}
+
+    def _by_video(self, read: Callable[[], Mapping[str, T]]) -> dict[str, T]:
+        with self._problems.noted():
+            return {video_name(name): value for name, value in read().items()}
+        self.is_incomplete = True
+        return {}
