@@ -1,0 +1,166 @@
+"""A video file as a player shows it: which picture is on screen when, and which way up."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+from PIL import Image
+
+from c2f_jax.data.limits import check_limit
+from c2f_jax.errors import InputError
+from c2f_jax.hardware import host_threads
+from c2f_jax.video.framing import Framing, Picture
+
+_ROUNDING = 0.001
+"""Seconds by which a stored timestamp may be late: Matroska and FLV count in milliseconds."""
+
+# Only formats that hold their own pictures. Playlists would have FFmpeg open whatever they name.
+_LOCAL_VIDEO_ONLY = {
+    "protocol_whitelist": "file",
+    "format_whitelist": "mov,matroska,avi,asf,flv,ogg,mpeg,mpegvideo,mpegts,mxf,dv,gif,h264,hevc",
+}
+# Before version 19, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+
+# The signs of a display matrix's upper left block, row by row.
+_TURNS = {
+    (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
+    (1, 0, 0, -1): Image.Transpose.FLIP_TOP_BOTTOM,
+    (-1, 0, 0, -1): Image.Transpose.ROTATE_180,
+    (0, -1, 1, 0): Image.Transpose.ROTATE_90,
+    (0, 1, -1, 0): Image.Transpose.ROTATE_270,
+    (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
+    (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
+}
+
+
+def pictures(path: Path, fps: float, framing: Framing) -> Iterator[tuple[Picture, int]]:
+    """The pictures on screen at times 0, 1/fps, 2/fps..., each with how many of them it spans."""
+    try:
+        with _open(path) as container, ThreadPoolExecutor(host_threads()) as pool:
+            stream = _video_stream(container, path)
+            pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            pending: deque[tuple[Future[Picture], int]] = deque()
+            taken = 0
+            for frame, until in _on_screen(container, stream, path):
+                due = math.ceil((until - _ROUNDING) * fps)
+                check_limit(f"{path}, at --fps {fps:g},", due, "frames")
+                if due > taken:
+                    pending.append((pool.submit(_show, frame, pixel_aspect, framing), due - taken))
+                    taken = due
+                if len(pending) > 2 * host_threads():
+                    picture, repeats = pending.popleft()
+                    yield picture.result(), repeats
+            if not taken:
+                raise InputError(f"{path} holds no pictures.")
+            yield from ((picture.result(), repeats) for picture, repeats in pending)
+    except av.FFmpegError as error:
+        raise _damaged(path, f"is damaged or is not a video ({error.strerror})") from error
+
+
+def seconds(path: Path) -> float:
+    """The length that a video declares, or 0: good enough for a progress bar."""
+    try:
+        with _open(path) as container:
+            return (container.duration or 0) / av.time_base
+    except av.FFmpegError:
+        return 0
+
+
+def _open(path: Path) -> InputContainer:
+    return av.open(
+        f"file:{path.absolute()}", "r", container_options=_LOCAL_VIDEO_ONLY, **_ANY_TITLE
+    )
+
+
+def _video_stream(container: InputContainer, path: Path) -> VideoStream:
+    stream: Any = container.streams.best("video")
+    if stream is None or stream.disposition & av.stream.Disposition.attached_pic:
+        raise InputError(f"{path} holds no video track.")
+    if stream.codec_context is None:
+        raise _damaged(path, "uses a codec that PyAV cannot decode")
+    stream.thread_type = "AUTO"
+    return stream
+
+
+def _damaged(path: Path, problem: str) -> InputError:
+    return InputError(
+        f"{path} {problem}. Copy it again, or keep what still plays with `ffmpeg -i IN OUT.mp4`."
+    )
+
+
+def _on_screen(
+    container: InputContainer, stream: VideoStream, path: Path
+) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each frame, with the time on a player's clock at which it leaves the screen."""
+    tick = float(stream.time_base or 0)
+    usual_duration = 1 / float(stream.guessed_rate or 25)
+    # The clock starts with the earliest track, which may be the sound.
+    origin = (container.start_time or 0) / av.time_base
+    clock_may_jump = container.format.flags & av.format.Flags.ts_discont.value  # type: ignore[operator]
+    previous, end = None, 0.0
+    for frame in _decode(container, stream, path):
+        stamp = frame.best_effort_timestamp
+        start = end if stamp is None else stamp * tick - origin
+        # Camcorder clips joined end to end restart their clock; players carry straight on.
+        jumped = clock_may_jump and not -1 < start - end < 10
+        # AVI stores no display times, and FFmpeg's guesses are late by the decoder's delay.
+        if jumped or (previous is None and container.format.name == "avi"):
+            origin, start = origin + start - end, end
+        if previous is not None:
+            yield previous, start
+        previous, end = frame, start + (frame.duration * tick or usual_duration)
+    if previous is not None:
+        yield previous, end
+
+
+def _decode(container: InputContainer, stream: VideoStream, path: Path) -> Iterator[av.VideoFrame]:
+    """Every frame in display order. A file that ends before it says it does is refused."""
+    if stream.frames and stream.duration and stream.time_base:
+        tracks: Any = [stream]
+        declared = float(stream.duration * stream.time_base)
+    else:
+        tracks = list(container.streams)
+        declared = (container.duration or 0) / av.time_base
+    reached, packets, started = 0.0, 0, False
+    for packet in container.demux(tracks):
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is not stream:
+            continue
+        packets += packet.size > 0
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            # A recording cut from a longer one can open with pictures that lack their key frame.
+            if started:
+                raise
+            continue
+        started = started or bool(frames)
+        yield from frames
+    length_is_stored = container.format.name.split(",")[0] in ("mov", "matroska", "avi")
+    has_every_frame = 0 < stream.frames <= packets
+    if length_is_stored and not has_every_frame and reached < declared - 1:
+        raise _damaged(path, f"is cut short: it ends at {reached:.1f} s of {declared:.1f} s")
+
+
+def _show(frame: av.VideoFrame, pixel_aspect: float, framing: Framing) -> Picture:
+    """Turns a frame upright and frames it. FFmpeg and Pillow both release the GIL."""
+    plane: Any = frame.reformat(format="rgb0", threads=1).planes[0]
+    size = (frame.width, frame.height)
+    image = Image.frombuffer("RGBX", size, plane, "raw", "RGBX", plane.line_size, 1)
+    if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        matrix = np.frombuffer(bytes(side_data), np.int32)[[0, 1, 3, 4]]
+        sideways = abs(matrix[1]) > abs(matrix[0])
+        signs = np.sign(matrix) * ([0, 1, 1, 0] if sideways else [1, 0, 0, 1])
+        if (turn := _TURNS.get(tuple(signs))) is not None:
+            image = image.transpose(turn)
+        pixel_aspect = 1 / pixel_aspect if sideways else pixel_aspect
+    return framing.apply(image, pixel_aspect)
