@@ -56,3 +56,10 @@ class Batch:
     layout: Layout
     labels: Int[Array, "slots widest"]
     """What is known of every frame in each slot's window, so that pooling loses no timestamp."""
+    counted: Bool[Array, " slots"]
+    """The slots that losses count: no padding, and no frame that is marked unlabelled."""
+
+    def label_counts(self, classes: int) -> Float[Array, "slots classes"]:
+        """How many frames of each slot's window carry each label."""
+        matches = self.labels[:, :, None] == jnp.arange(classes)[None, None, :]
+        return matches.sum(axis=1).astype(jnp.float32)

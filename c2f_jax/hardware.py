@@ -49,3 +49,9 @@ def room_for_features() -> int:
 def host_threads() -> int:
     """How many threads read and pool features."""
     return min(os.cpu_count() or 1, 16)
+
+
+def host_device() -> jax.Device:
+    """The CPU, unless the user has limited JAX to other platforms."""
+    platforms = jax.config.values["jax_platforms"]
+    return jax.local_devices(backend="cpu" if not platforms or "cpu" in platforms else None)[0]

@@ -28,6 +28,7 @@ class Layout:
     position: Int[Array, " slots"]
     length: Int[Array, " slots"]
     """The length of the slot's video."""
+    stride: int = struct.field(pytree_node=False, default=1)
     axis_name: str | None = struct.field(pytree_node=False, default=None)
     """The axis of devices that hold the batch's other rows."""
 
@@ -46,6 +47,7 @@ class Layout:
             video=self.video[::2],
             position=self.position[::2] // 2,
             length=(self.length[::2] + 1) // 2,
+            stride=self.stride // 2,
         )
 
     def across_devices(self, total: Array) -> Array:
@@ -65,7 +67,9 @@ class Layout:
     ) -> Float[Array, "videos channels"]:
         """Each video's maximum over its masked slots; minus infinity if it has none."""
         masked = jnp.where(mask[:, None], x, -jnp.inf)
-        return jax.ops.segment_max(masked, self.video, len(self.lengths), indices_are_sorted=True)
+        # A stride of slots never holds two videos, so the slower scatter needs one row of each.
+        blocks = masked.reshape(-1, self.stride, x.shape[1]).max(axis=1)
+        return jax.ops.segment_max(blocks, self.video[:: self.stride], len(self.lengths))
 
     def uniform(
         self, purpose: str, channels: int, time: Int[Array, " slots"] | None = None
@@ -101,6 +105,7 @@ def pack(
         video=video,
         position=slot - (ends - padded)[video],
         length=lengths[video],
+        stride=stride,
         axis_name=axis_name,
     )
 

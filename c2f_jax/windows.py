@@ -1,10 +1,13 @@
 """Windows of frames, on the host: how many, how likely, and down to them and back up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+
+MOST_VALUES_READ = 2**26
 
 
 def count_windows(frames: Any, window: Any) -> Any:
@@ -39,7 +42,7 @@ def pool(
 ) -> Float[np.ndarray, "windows width"]:
     """C2F-TCN Eq. 3: the maximum over each window."""
     if subsample or window == 1:
-        return features[::window]
+        return np.ascontiguousarray(features[::window])
     frames, width = features.shape
     whole = frames // window
     pooled = np.empty((count_windows(frames, window), width), features.dtype)
@@ -47,6 +50,19 @@ def pool(
     if whole < len(pooled):
         pooled[whole] = features[whole * window :].max(axis=0)
     return pooled
+
+
+def pooled_frames(
+    read: Callable[[int, int], Float[np.ndarray, "frames width"]],
+    frames: range,
+    width: int,
+    window: int,
+    subsample: bool,
+) -> Float[np.ndarray, "windows width"]:
+    """Reads and pools a range of frames, holding a bounded number of them at a time."""
+    step = round_up(count_windows(MOST_VALUES_READ, width), window)
+    blocks = (read(start, min(start + step, frames.stop)) for start in frames[::step])
+    return np.concatenate([pool(block, window, subsample) for block in blocks])
 
 
 def unpool(

@@ -1,0 +1,1 @@
+"""The one train step and loop, for every model and task."""

@@ -1,0 +1,39 @@
+"""Settings that a recipe derives from the training videos when the config leaves them at 0."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from c2f_jax.data.records import Video
+from c2f_jax.segments import UNLABELLED, to_segments
+
+LARGEST_WINDOW = 32
+LARGEST_BATCH = 100
+SLOTS_PER_BATCH = 32_768
+TYPICAL_SEGMENTS = 20
+
+
+def segment_lengths(video: Video) -> np.ndarray:
+    """The lengths of a video's actions, as far as its labels tell."""
+    if video.labels is not None:
+        segments = to_segments(video.labels)
+        return (segments.end - segments.start)[segments.label != UNLABELLED]
+    if video.timestamps is not None:
+        frames = video.timestamps[:, 0]
+        return np.diff([0, *(frames[:-1] + frames[1:]) / 2, video.features.frames])
+    return np.array([video.features.frames / TYPICAL_SEGMENTS])
+
+
+def base_window(videos: Sequence[Video]) -> int:
+    """The square root of the median action's length.
+
+    On GTEA, 50Salads and Breakfast that is 4, 21 and 12, where the paper chose 4, 20 and 10.
+    """
+    lengths = np.concatenate([segment_lengths(video) for video in videos])
+    return int(np.sqrt(np.median(lengths)).clip(1, LARGEST_WINDOW)) if len(lengths) else 1
+
+
+def batch_size(lengths: Sequence[int], window: int) -> int:
+    """Half of the videos, as in the paper's small data sets, up to a size that any GPU holds."""
+    fitting = SLOTS_PER_BATCH * window / np.mean(lengths)
+    return int(max(1, min((len(lengths) + 1) // 2, LARGEST_BATCH, fitting)))

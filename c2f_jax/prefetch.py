@@ -1,0 +1,24 @@
+"""Working ahead of a consumer, on threads, with bounded memory."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+    """`map(work, items)`, at most `ahead` results early. `Executor.map` would take every item."""
+    pool = ThreadPoolExecutor(ahead)
+    try:
+        futures: collections.deque[Future[Result]] = collections.deque()
+        for item in items:
+            futures.append(pool.submit(work, item))
+            if len(futures) > ahead:
+                yield futures.popleft().result()
+        while futures:
+            yield futures.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,75 @@
+"""Complex activity recognition (C2F-TCN section 3.5): one label for a whole video."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from c2f_jax.batch import Batch
+from c2f_jax.data.records import Video
+from c2f_jax.losses import cross_entropy
+from c2f_jax.models import Output
+from c2f_jax.models.layers import fan_in_uniform
+from c2f_jax.tasks.base import Params, Task
+
+
+@jax.jit
+def recognise(params: Params, peaks: Float[Array, "videos latent"]) -> Float[Array, "videos c"]:
+    """Eq. 10: a two-layer MLP on the highest log-probability of each latent class."""
+    hidden = jax.nn.relu(peaks @ params["hidden"]["kernel"] + params["hidden"]["bias"][None])
+    return jax.nn.log_softmax(hidden @ params["output"]["kernel"] + params["output"]["bias"][None])
+
+
+@dataclass(frozen=True)
+class Activities(Task):
+    supervision = "activities"
+    per_video = True
+
+    latent_classes: int = 48
+    hidden: int = 256
+
+    @property
+    def model_classes(self) -> int:
+        return self.latent_classes
+
+    def init(self, key: Array) -> Params:
+        def dense(key: Array, fan_in: int, out: int) -> Params:
+            kernel_key, bias_key = jax.random.split(key)
+            return {
+                "kernel": fan_in_uniform(kernel_key, (fan_in, out), fan_in),
+                "bias": fan_in_uniform(bias_key, (out,), fan_in),
+            }
+
+        hidden_key, output_key = jax.random.split(key)
+        return {
+            "hidden": dense(hidden_key, self.latent_classes, self.hidden),
+            "output": dense(output_key, self.hidden, self.classes),
+        }
+
+    def known_labels(self, video: Video) -> Int[np.ndarray, " frames"] | None:
+        truth = self.truth(video)
+        return None if truth is None else truth.repeat(video.features.frames)
+
+    def truth(self, video: Video) -> Int[np.ndarray, " 1"] | None:
+        return None if video.activity is None else np.array([video.activity], np.int32)
+
+    def loss(
+        self, params: Params, output: Output, batch: Batch, warmed_up: Bool[Array, ""]
+    ) -> Float[Array, ""]:
+        """Eq. 11."""
+        layout = batch.layout
+
+        def peaks(x: Array) -> Array:
+            return jnp.where(layout.lengths[:, None] > 0, layout.video_max(x, layout.real), 0)
+
+        activity = peaks(jax.nn.one_hot(batch.labels[:, 0], self.classes))
+        log_probs = jnp.stack([recognise(params, peaks(stage)) for stage in output.log_probs])
+        return cross_entropy(log_probs.sum(axis=0), activity, layout)
+
+    def answer(
+        self, params: Params, probs: Float[np.ndarray, "windows c"], window: int, frames: int
+    ) -> Float[np.ndarray, "1 classes"]:
+        peaks = np.log(probs.max(axis=0, keepdims=True).clip(np.finfo(np.float32).tiny))
+        return np.exp(np.asarray(recognise(params, peaks)))

@@ -1,0 +1,32 @@
+"""Full supervision: a label for every frame."""
+
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from c2f_jax.batch import Batch, majority
+from c2f_jax.data.records import Video
+from c2f_jax.losses import cross_entropy
+from c2f_jax.models import Output
+from c2f_jax.packing import Layout
+from c2f_jax.segments import UNLABELLED
+from c2f_jax.tasks.base import Params, Task
+
+
+@dataclass(frozen=True)
+class Frames(Task):
+    supervision = "frames"
+
+    def known_labels(self, video: Video) -> Int[np.ndarray, " frames"] | None:
+        return video.labels
+
+    def counted(self, labels: Int[Array, "slots widest"], layout: Layout) -> Bool[Array, " slots"]:
+        return (labels != UNLABELLED).any(axis=1)
+
+    def loss(
+        self, params: Params, output: Output, batch: Batch, warmed_up: Bool[Array, ""]
+    ) -> Float[Array, ""]:
+        counts = jax.nn.one_hot(majority(batch.labels), self.classes)
+        return cross_entropy(output.log_probs.sum(axis=0), counts, batch.layout)

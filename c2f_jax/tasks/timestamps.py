@@ -1,0 +1,44 @@
+"""Timestamp supervision: one labelled frame per action, then pseudo labels for the rest."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from c2f_jax.batch import Batch
+from c2f_jax.data.records import Video
+from c2f_jax.losses import cross_entropy
+from c2f_jax.models import Output
+from c2f_jax.segments import UNLABELLED
+from c2f_jax.stamps import find_gaps
+from c2f_jax.tasks.base import Params, Task
+from c2f_jax.tasks.pseudo_labels import pseudo_labels
+
+
+@dataclass(frozen=True)
+class Timestamps(Task):
+    supervision = "timestamps"
+
+    def known_labels(self, video: Video) -> Int[np.ndarray, " frames"] | None:
+        if video.timestamps is None:
+            return None
+        labels = np.full(video.features.frames, UNLABELLED, np.int32)
+        labels[video.timestamps[:, 0]] = video.timestamps[:, 1]
+        return labels
+
+    def loss(
+        self, params: Params, output: Output, batch: Batch, warmed_up: Bool[Array, ""]
+    ) -> Float[Array, ""]:
+        """Eq. 1 during the warm-up, and Eq. 7 after it."""
+        stamps = batch.label_counts(self.classes)
+        gaps = find_gaps(batch.labels, batch.layout)
+        scores = jax.lax.stop_gradient(output.scores)
+
+        def with_pseudo_labels() -> Float[Array, "slots classes"]:
+            guessed = jax.nn.one_hot(pseudo_labels(scores, gaps), self.classes)
+            return jnp.where(gaps.stamps[:, None] > 0, stamps, guessed)
+
+        counts = jax.lax.cond(warmed_up, with_pseudo_labels, lambda: stamps)
+        return cross_entropy(output.log_probs.sum(axis=0), counts, batch.layout)

@@ -1,0 +1,51 @@
+"""Training clips: whole videos, except that very long ones are cut so that they fit a bucket."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+
+from c2f_jax.data.records import Features, Video
+from c2f_jax.segments import UNLABELLED
+from c2f_jax.tasks import Task
+from c2f_jax.windows import count_windows
+
+TIMES_THE_MEDIAN = 10
+FEWEST_SLOTS, MOST_SLOTS = 2048, 32_768
+
+
+@dataclass(frozen=True)
+class Clip:
+    features: Features
+    frames: range
+    labels: Int[np.ndarray, " frames"]
+
+
+def cut_clips(videos: Sequence[Video], task: Task, window: int) -> list[Clip]:
+    """Every frame of every video, in clips of at most ten times the median video's length."""
+    median = np.median([video.features.frames for video in videos])
+    limit = int(np.clip(TIMES_THE_MEDIAN * median, FEWEST_SLOTS * window, MOST_SLOTS * window))
+    clips = []
+    for video in videos:
+        labels = task.known_labels(video)
+        if labels is not None:
+            for frames in _cut(labels, limit):
+                clips.append(Clip(video.features, frames, labels[frames.start : frames.stop]))
+    return clips
+
+
+def _cut(labels: np.ndarray, limit: int) -> list[range]:
+    """Cuts at a labelled frame where it can, and both sides keep that frame.
+
+    A gap between timestamps then stays whole, with a timestamp at each end.
+    """
+    parts, start = [], 0
+    while (left := len(labels) - start) > limit:
+        even = count_windows(left, count_windows(left, limit))
+        labelled = np.flatnonzero(labels[start : start + even] != UNLABELLED)
+        shared = len(labelled) > 0 and labelled[-1] > 0
+        stop = start + (int(labelled[-1]) + 1 if shared else even)
+        parts.append(range(start, stop))
+        start = stop - int(shared)
+    return [*parts, range(start, len(labels))]

@@ -1,0 +1,126 @@
+"""Getting clips to the devices: stored there once if they fit, else pooled here and streamed."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, Int
+
+from c2f_jax import hardware
+from c2f_jax.batch import Picks
+from c2f_jax.data.scaling import Scaler
+from c2f_jax.network import Network
+from c2f_jax.prefetch import prefetch
+from c2f_jax.segments import UNLABELLED
+from c2f_jax.training import devices
+from c2f_jax.training.clips import Clip
+from c2f_jax.training.plan import EMPTY, Plan
+from c2f_jax.windows import count_windows, pooled_frames, round_up
+
+UPLOAD_VALUES = 2**24
+
+
+@struct.dataclass
+class Stored:
+    """The frames of all clips end to end, on every device."""
+
+    labels: Int[Array, " frames"]
+    features: Float[Array, "frames width"] | None
+    """None when they are streamed."""
+
+
+@struct.dataclass
+class Rows:
+    """Some steps' rows, with leading axes of devices and steps."""
+
+    picks: Picks
+    pooled: Float[Array, "slots width"] | None
+    """The rows' features, when they are streamed."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    clips: Sequence[Clip]
+    network: Network
+    scaler: Scaler
+    subsample: bool
+    streamed: bool
+
+    @functools.cached_property
+    def offsets(self) -> np.ndarray:
+        """Each clip's first stored frame, and the total."""
+        return np.cumsum([0, *(len(clip.frames) for clip in self.clips)], dtype=np.int32)
+
+    def store(self, capacity: int) -> Stored:
+        """Puts labels and features on the devices, in arrays of `capacity` frames."""
+        labels = np.full(capacity, UNLABELLED, np.int32)
+        labels[: self.offsets[-1]] = np.concatenate([clip.labels for clip in self.clips])
+        return Stored(devices.replicate(labels), None if self.streamed else self._upload(capacity))
+
+    def rows(self, plan: Plan, steps: range, shape: tuple[int, int], slots: int) -> Rows:
+        """This host's rows for `steps`, padded to `shape`: so many steps of so many places."""
+        chosen = slice(steps.start, steps.stop)
+        clips = plan.clips[chosen]
+        local = np.array(devices.local_rows())[:, None, None]
+        mine = (plan.rows[chosen] == local) & (clips != EMPTY)
+        padding = [(0, 0), (0, shape[0] - len(steps)), (0, shape[1] - clips.shape[1])]
+
+        def by_device(values: np.ndarray, empty: int = 0) -> np.ndarray:
+            return np.pad(np.where(mine, values, empty), padding, constant_values=empty)
+
+        windows = by_device(plan.windows[chosen], empty=1)
+        picks = Picks(
+            offsets=by_device(self.offsets[clips]),
+            frames=by_device(np.diff(self.offsets)[clips]),
+            windows=windows,
+            seeds=by_device(plan.seeds[chosen]),
+        )
+        pooled = self._pool(by_device(clips, EMPTY), windows, slots) if self.streamed else None
+        return Rows(picks, pooled)
+
+    def _pool(self, clips: np.ndarray, windows: np.ndarray, slots: int) -> np.ndarray:
+        """What the step would pool on the device, bit for bit: scaling and rounding keep order."""
+        width, stride = self.network.width, self.network.model.stride
+        pooled = np.zeros((*clips.shape[:2], slots, width), self.network.dtype)
+        for row in np.ndindex(clips.shape[:2]):
+            start = 0
+            for index, window in zip(clips[row], windows[row].tolist(), strict=True):
+                if index != EMPTY:
+                    clip = self.clips[index]
+                    x = pooled_frames(clip.features.read, clip.frames, width, window, self.subsample)
+                    pooled[row][start : start + len(x)] = self.scaler(x)
+                    start += round_up(len(x), stride)
+        return pooled
+
+    def _upload(self, capacity: int) -> Array:
+        """Fills the device's array block by block, so the host never holds all the features."""
+        width, dtype = self.network.width, self.network.dtype
+        size = min(capacity, count_windows(UPLOAD_VALUES, width))
+
+        def read_block(start: int) -> tuple[int, Array]:
+            start = min(start, capacity - size)
+            block = np.zeros((size, width), dtype)
+            first, last = np.searchsorted(self.offsets, [start, start + size - 1], "right") - 1
+            for index in range(first, min(last + 1, len(self.clips))):
+                clip, at = self.clips[index], int(self.offsets[index]) - start
+                frames = clip.frames[max(-at, 0) : size - at]
+                x = self.scaler(clip.features.read(frames.start, frames.stop))
+                block[max(at, 0) :][: len(x)] = x
+            return start, devices.replicate(block)
+
+        if size == capacity:
+            return read_block(0)[1]
+        features = jnp.zeros((capacity, width), dtype, device=devices.replicated())
+        starts = range(0, self.offsets[-1], size)
+        for start, block in prefetch(read_block, starts, hardware.host_threads()):
+            features = _write_block(features, block, start).block_until_ready()
+        return features
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _write_block(features: Array, block: Array, start: int) -> Array:
+    return jax.lax.dynamic_update_slice_in_dim(features, block, start, axis=0)

@@ -1,0 +1,86 @@
+"""The whole run's batches, drawn before it starts: which clips, at which windows, on which device.
+
+A step's batch depends only on the seed and the epoch, so resuming is exact and buckets are known.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int, UInt32
+
+from c2f_jax.windows import Windows, count_windows, round_up
+
+EMPTY = -1
+MOST_BUCKETS = 3
+BUCKETS_PER_DOUBLING = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    clips: Int[np.ndarray, "steps places"]
+    """Indices of training clips, or `EMPTY`."""
+    windows: Int[np.ndarray, "steps places"]
+    seeds: UInt32[np.ndarray, "steps places"]
+    rows: Int[np.ndarray, "steps places"]
+    """The device that takes each clip."""
+    slots: Int[np.ndarray, " steps"]
+    """What the fullest row of each step needs."""
+    steps_per_epoch: int
+
+
+@dataclass(frozen=True)
+class Planner:
+    windows: Windows
+    batch_size: int
+    stride: int
+    epochs: int
+    seed: int
+    devices: int
+
+    def plan(self, lengths: Sequence[int]) -> Plan:
+        frames = np.append(lengths, 0)  # So that EMPTY indexes a clip of no frames.
+        epochs = [self._draw_epoch(frames, epoch) for epoch in range(self.epochs)]
+        clips, windows, seeds = (np.concatenate(column) for column in zip(*epochs, strict=True))
+        sizes = round_up(count_windows(frames[clips], windows), self.stride)
+        # Places run from long to short, so giving each to the emptiest device balances them.
+        rows, load = np.zeros_like(clips), np.zeros((len(clips), self.devices), int)
+        for place in range(clips.shape[1]):
+            rows[:, place] = load.argmin(axis=1)
+            load[np.arange(len(clips)), rows[:, place]] += sizes[:, place]
+        return Plan(clips, windows, seeds, rows, load.max(axis=1), len(clips) // self.epochs)
+
+    def _draw_epoch(self, frames: np.ndarray, epoch: int) -> tuple[np.ndarray, ...]:
+        """Deals the clips, longest first, at random among the steps.
+
+        Every step gets as many long and short clips as any other, so one bucket fits them all.
+        """
+        count = len(frames) - 1
+        random = np.random.default_rng([self.seed, epoch])
+        windows = random.choice(self.windows.sizes, count + 1, p=self.windows.chances)
+        seeds = random.integers(2**32, size=count + 1, dtype=np.uint32)
+        steps = count_windows(count, self.batch_size)
+        longest_first = np.lexsort((seeds[:count], -(frames / windows)[:count]))
+        deck = np.append(longest_first, [EMPTY] * (-count % steps)).astype(np.int32)
+        clips = random.permuted(deck.reshape(-1, steps), axis=1).T
+        return clips, windows[clips].astype(np.int32), seeds[clips]
+
+
+def choose_buckets(needs: Int[np.ndarray, " steps"], stride: int, compile_cost: float) -> list[int]:
+    """The row sizes to compile, at most three, that make the run shortest.
+
+    `compile_cost` is what a compilation takes, in the time of one slot of one step.
+    """
+    grain = np.maximum(2 ** np.floor(np.log2(needs)).astype(int) // BUCKETS_PER_DOUBLING, 1)
+    sizes, steps = np.unique(round_up(round_up(needs, grain), stride), return_counts=True)
+    steps_up_to = np.cumsum(steps)
+
+    def cost(chosen: tuple[int, ...]) -> float:
+        taken = np.diff(steps_up_to[list(chosen)], prepend=0)
+        return float(taken @ sizes[list(chosen)]) + compile_cost * len(chosen)
+
+    largest = len(sizes) - 1
+    smaller = (itertools.combinations(range(largest), n) for n in range(MOST_BUCKETS))
+    best = min(((*chosen, largest) for chosen in itertools.chain(*smaller)), key=cost)
+    return [int(sizes[i]) for i in best]

@@ -1,0 +1,81 @@
+"""The compiled program: make a batch and take a step, many times in one dispatch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, ArrayLike, Float
+
+from c2f_jax.batch import Batch, pool_features, window_frames
+from c2f_jax.packing import pack
+from c2f_jax.segments import UNLABELLED
+from c2f_jax.training import devices
+from c2f_jax.training.feed import Rows, Stored
+from c2f_jax.training.schedule import Dials
+from c2f_jax.training.step import Learner, TrainState
+from c2f_jax.windows import Windows, count_windows
+
+StepLosses = Float[Array, "steps terms"]
+
+
+@struct.dataclass
+class Shared:
+    """What all devices are given alike."""
+
+    stored: Stored
+    dials: Dials
+    steps: ArrayLike
+    """How many of the dispatch's steps to take."""
+
+
+@dataclass(frozen=True)
+class Program:
+    learner: Learner
+    windows: Windows
+    slots: int
+
+    def make_batch(self, stored: Stored, row: Rows) -> Batch:
+        network, picks = self.learner.network, row.picks
+        lengths = count_windows(picks.frames, picks.windows)
+        layout = pack(lengths, self.slots, network.model.stride, picks.seeds, devices.axis_name())
+        frames, in_window = window_frames(picks, layout, max(self.windows.sizes))
+        labels = jnp.where(in_window, stored.labels[frames], UNLABELLED)
+        # Without a barrier XLA recomputes the indices, then the pooling, in each consumer.
+        layout, frames, labels = jax.lax.optimization_barrier((layout, frames, labels))
+        features = row.pooled
+        if stored.features is not None:
+            frames = frames[:, :1] if self.windows.subsample else frames
+            features = jnp.where(layout.real[:, None], pool_features(stored.features, frames), 0)
+        features = jax.lax.optimization_barrier(features)
+        return Batch(features, layout, labels, network.task.counted(labels, layout))
+
+    def train_steps(
+        self, state: TrainState, shared: Shared, rows: Rows
+    ) -> tuple[TrainState, StepLosses]:
+        names = self.learner.term_names
+
+        def take_step(i: Any, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+            row, dials = jax.tree.map(lambda x: x[i], (rows, shared.dials))
+            state, terms = self.learner.step(carry[0], self.make_batch(shared.stored, row), dials)
+            return state, carry[1].at[i].set(jnp.stack([terms[name] for name in names]))
+
+        most_steps = len(rows.picks.frames)
+        carry = (state, jnp.zeros((most_steps, len(names))))
+        if most_steps == 1:
+            return take_step(0, carry)
+        return jax.lax.fori_loop(0, shared.steps, take_step, carry)
+
+    def __call__(
+        self, state: TrainState, shared: Shared, rows: Rows
+    ) -> tuple[TrainState, StepLosses]:
+        """Runs on all devices, compiling on the first call with these shapes. Donates `state`."""
+        key = (self, *(x.shape for x in jax.tree.leaves((shared, rows))))
+        if key not in _compiled:
+            _compiled[key] = devices.compile_parallel(self.train_steps, state, shared, rows)
+        return _compiled[key](state, shared, rows)
+
+
+_compiled: dict[Any, Callable[..., Any]] = {}

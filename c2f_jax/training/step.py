@@ -1,0 +1,104 @@
+"""The train step: forward, every loss, Adam and the teacher. It is pure and knows no model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import struct
+from jaxtyping import Array, Float
+
+from c2f_jax import losses
+from c2f_jax.batch import Batch
+from c2f_jax.network import Network, Weights, flatten
+from c2f_jax.training.schedule import Dials
+
+Terms = dict[str, Float[Array, ""]]
+"""The weighted losses of a step, by name."""
+
+
+@struct.dataclass
+class TrainState:
+    """All that training changes. The weights are flat."""
+
+    student: Weights
+    adam: optax.ScaleByAdamState
+    teacher: optax.EmaState | None
+
+    @property
+    def final(self) -> Weights:
+        """The weights that predict: the teacher's, if there is one."""
+        return self.student if self.teacher is None else self.teacher.ema  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A network, and how it learns."""
+
+    network: Network
+    losses: tuple[tuple[str, losses.Loss, float], ...] = ()
+    """Name, function and weight of each loss beside the task's own."""
+    weight_decay: float = 0.0
+    teacher: bool = False
+    """Whether to keep a moving average of the weights."""
+    consistency: bool = False
+    """Whether the student also learns from that average's predictions."""
+
+    @property
+    def term_names(self) -> list[str]:
+        extra = [name for name, _, _ in self.losses] + ["consistency"] * self.consistency
+        return ["classification", *extra]
+
+    def start(self, weights: Weights) -> TrainState:
+        """The state before the first step, as NumPy arrays."""
+        flat = self.network.flatten(weights)
+        count, zeros = np.zeros((), np.int32), np.zeros_like(flat.params)
+        teacher = optax.EmaState(count, flat) if self.teacher else None
+        return TrainState(flat, optax.ScaleByAdamState(count, zeros, zeros), teacher)
+
+    def step(self, state: TrainState, batch: Batch, dials: Dials) -> tuple[TrainState, Terms]:
+        gradient, batch_stats, terms = self.gradient(state, batch, dials)
+        params = state.student.params
+        # Weight decay joins the gradient, as in the papers' Adam; this is not AdamW.
+        update, adam = optax.scale_by_adam().update(gradient + self.weight_decay * params, state.adam)
+        student = Weights(params - dials.learning_rate * update, batch_stats)
+        teacher = state.teacher
+        if teacher is not None:
+            _, teacher = optax.ema(dials.teacher_decay, debias=False).update(student, teacher)
+        return TrainState(student, adam, teacher), terms
+
+    def gradient(self, state: TrainState, batch: Batch, dials: Dials) -> tuple[Array, Array, Terms]:
+        """The whole batch's flat gradient, the new batch statistics and the losses."""
+        network, layout = self.network, batch.layout
+        student = network.unflatten(state.student)
+
+        def objective(params: Any) -> tuple[Array, tuple[Any, Terms]]:
+            weights = Weights(params, student.batch_stats)
+            output, batch_stats = network.apply(weights, batch.features, layout, train=True)
+            task_loss = network.task.loss(params.get("task"), output, batch, dials.warmed_up)
+            terms = {"classification": task_loss}
+            for name, loss, weight in self.losses:
+                terms[name] = weight * jax.vmap(loss, (0, None))(output.log_probs, batch).sum()
+            if self.consistency:
+                taught = self._teach(state.final, batch, dials, output.log_probs.shape)
+                by_stage = jax.vmap(losses.consistency, (0, 0, None))(output.log_probs, taught, batch)
+                terms["consistency"] = dials.consistency * by_stage.sum()
+            return sum(terms.values(), jnp.zeros(())), (batch_stats, terms)
+
+        gradients, (batch_stats, terms) = jax.grad(objective, has_aux=True)(student.params)
+        gradient = flatten(gradients)
+        if layout.axis_name is not None:
+            # Every device differentiates the whole batch's loss, so their sum counts it once each.
+            gradient = jax.lax.pmean(gradient, layout.axis_name)
+        return gradient, flatten(batch_stats), terms
+
+    def _teach(self, teacher: Weights, batch: Batch, dials: Dials, shape: tuple[int, ...]) -> Array:
+        """The teacher's log-probabilities; the warm-up does not pay for them."""
+
+        def forward() -> Array:
+            weights = self.network.unflatten(teacher)
+            return self.network.apply(weights, batch.features, batch.layout, False)[0].log_probs
+
+        return jax.lax.cond(dials.warmed_up, forward, lambda: jnp.zeros(shape))
