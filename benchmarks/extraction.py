@@ -81,7 +81,8 @@ def video_jobs(folder: Path, device: str, frames: int) -> dict[str, Job]:
     scene = (128 + 40 * np.sin(rows / 9) * np.cos(columns / 13)).astype(np.uint8)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", VIDEO_FPS, {"preset": "superfast"})
-        stream.height, stream.width, stream.thread_type = VIDEO_HEIGHT, VIDEO_WIDTH, "AUTO"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.thread_type = VIDEO_HEIGHT, VIDEO_WIDTH, "AUTO"
         for index in range(frames * stride):
             view = np.ascontiguousarray(scene[:, index % 100 :][:, :VIDEO_WIDTH])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(view, "yuv420p")))
@@ -94,7 +95,7 @@ def video_jobs(folder: Path, device: str, frames: int) -> dict[str, Job]:
     def pytorch() -> np.ndarray:
         features = []
         with av.open(str(path)) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             sampled = itertools.islice(container.decode(video=0), 0, None, stride)
             while batch := [frame.to_image() for frame in itertools.islice(sampled, batch_size)]:
                 inputs = processor(batch, return_tensors="pt").to(device)

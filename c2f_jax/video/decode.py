@@ -86,7 +86,7 @@ def _video_stream(container: InputContainer, path: Path) -> VideoStream:
         raise InputError(f"{path} holds no video track.")
     if stream.codec_context is None:
         raise _damaged(path, "uses a codec that PyAV cannot decode")
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     return stream
 
 
@@ -102,8 +102,8 @@ def _on_screen(
     """Each frame, with the time on a player's clock at which it leaves the screen."""
     tick = float(stream.time_base or 0)
     usual_duration = 1 / float(stream.guessed_rate or 25)
-    # The clock starts with the earliest track, which may be the sound.
-    origin = (container.start_time or 0) / av.time_base
+    # The clock starts with the earliest track. Sound before zero only primes its decoder.
+    origin = max(0, container.start_time or 0) / av.time_base
     clock_may_jump = container.format.flags & av.format.Flags.ts_discont.value  # type: ignore[operator]
     previous, end = None, 0.0
     for frame in _decode(container, stream, path):
@@ -123,17 +123,13 @@ def _on_screen(
 
 def _decode(container: InputContainer, stream: VideoStream, path: Path) -> Iterator[av.VideoFrame]:
     """Every frame in display order. A file that ends before it says it does is refused."""
-    if stream.frames and stream.duration and stream.time_base:
-        tracks: Any = [stream]
-        declared = float(stream.duration * stream.time_base)
-    else:
-        tracks = list(container.streams)
-        declared = (container.duration or 0) / av.time_base
+    tracks, declared = _declared_length(container, stream)
     reached, packets, started = 0.0, 0, False
     for packet in container.demux(tracks):
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-        if packet.stream is not stream:
+        # An empty packet with a time repeats the last picture; one without flushes the decoder.
+        if packet.stream is not stream or (packet.size == 0 and stamp is not None):
             continue
         packets += packet.size > 0
         try:
@@ -145,10 +141,22 @@ def _decode(container: InputContainer, stream: VideoStream, path: Path) -> Itera
             continue
         started = started or bool(frames)
         yield from frames
-    length_is_stored = container.format.name.split(",")[0] in ("mov", "matroska", "avi")
     has_every_frame = 0 < stream.frames <= packets
-    if length_is_stored and not has_every_frame and reached < declared - 1:
+    if not has_every_frame and reached < declared - 1:
         raise _damaged(path, f"is cut short: it ends at {reached:.1f} s of {declared:.1f} s")
+
+
+def _declared_length(container: InputContainer, stream: VideoStream) -> tuple[Any, float]:
+    """Some tracks, and the seconds that the longest should last: 0 where FFmpeg only guesses."""
+    tick = float(stream.time_base or 0)
+    match container.format.name.split(",")[0]:
+        case "avi" if stream.frames < 1 << 30:  # The count that an AVI written to a pipe gives.
+            return [stream], stream.frames * tick
+        case "mov" if stream.frames:
+            return [stream], (stream.duration or 0) * tick
+        case "matroska":
+            return list(container.streams), (container.duration or 0) / av.time_base
+    return [stream], 0
 
 
 def _show(frame: av.VideoFrame, pixel_aspect: float, framing: Framing) -> Picture:

@@ -128,11 +128,13 @@ def test_a_title_that_is_not_utf8_does_not_matter(tmp_path):
     assert numbers_shown(path, 10) == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("suffix", "options"), [(".mp4", {"movflags": "faststart"}), (".mkv", {})])
+@pytest.mark.parametrize(
+    ("suffix", "options"), [(".mp4", {"movflags": "faststart"}), (".mkv", {}), (".avi", {})]
+)
 def test_an_interrupted_copy_is_refused(tmp_path, suffix, options):
     path = encode_video(tmp_path / f"a{suffix}", noise(60), 10, **options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(InputError, match=r"a\.m.* is (cut short|damaged)"):
+    with pytest.raises(InputError, match=r"a\.\w+ is (cut short|damaged)"):
         list(decode.pictures(path, 10, FRAMING))
 
 

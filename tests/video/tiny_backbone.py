@@ -78,8 +78,9 @@ def encode_video(path, frames_uint8, fps, times=None, configure=None, **containe
     rate = Fraction(fps).limit_denominator(1001)
     tick = 1 / rate if times is None else Fraction(1, 1000)
     with av.open(str(path), "w", container_options=container_options) as container:
-        stream = container.add_stream("libx264", rate, {"crf": "8", "preset": "veryfast"})
-        stream.height, stream.width = frames_uint8[0].shape[:2]
+        height, width = frames_uint8[0].shape[:2]
+        options = {"crf": "8", "preset": "veryfast"}
+        stream = container.add_stream("libx264", rate, options, width=width, height=height)
         stream.codec_context.time_base = tick
         if configure:
             configure(stream)
