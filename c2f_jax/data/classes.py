@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from c2f_jax.data.limits import check_limit
-from c2f_jax.data.problems import some
+from c2f_jax.data.problems import SHOWN, some
 from c2f_jax.data.text import cell, read_text
 from c2f_jax.errors import InputError
 from c2f_jax.segments import UNLABELLED
@@ -108,8 +108,16 @@ class Vocabulary:
         """The class of each frame."""
         used, first_frames = np.unique(track.codes, return_index=True)
         numbers = np.zeros(len(track.names), np.int32)
-        for code, frame in zip(used, first_frames, strict=True):
-            numbers[code] = self.number(f"{track.source}, frame {frame}", track.names[code])
+        unknown = []
+        for frame, code in sorted(zip(first_frames, used, strict=True)):
+            try:
+                numbers[code] = self.number(f"{track.source}, frame {frame}", track.names[code])
+            except InputError as error:
+                unknown.append(str(error))
+                if len(unknown) == SHOWN:
+                    break
+        if unknown:
+            raise InputError("\n".join(unknown))
         return numbers[track.codes]
 
 

@@ -16,8 +16,8 @@ from c2f_jax.errors import InputError
 
 log = logging.getLogger(__name__)
 
-Extent = Callable[[Mapping[str, Features]], int]
-"""How many frames the annotations of some videos reach over at most; 0 if they do not say."""
+Extent = Callable[[str, float | None], float]
+"""How many frames a video's annotations reach over, given its frame rate; 0 if they do not say."""
 
 _THREADS = 16
 
@@ -63,7 +63,11 @@ class FeatureFolders:
 
     def _check(self, files: Iterable[FeatureFile], width: int, frames_first: bool) -> None:
         def checked(file: FeatureFile) -> Features:
-            features = self._open(file, file.is_frames_first(width, if_square=frames_first))
+            features = file.open(
+                frames_first=file.is_frames_first(width, if_square=frames_first),
+                fill_nan=self._options.fill_nan,
+                fps=self._options.fps,
+            )
             if not file.is_plainly_finite():
                 scan_values(features)
             return features
@@ -86,10 +90,6 @@ class FeatureFolders:
                     f"{first.extractor}. Extract every video with the same settings."
                 )
 
-    def _open(self, file: FeatureFile, frames_first: bool) -> Features:
-        options = self._options
-        return file.open(frames_first=frames_first, fill_nan=options.fill_nan, fps=options.fps)
-
     def _find_layout(self, files: Mapping[str, FeatureFile], extent: Extent) -> tuple[int, bool]:
         """The width, which is the size that most files share, and whether time comes first."""
         votes = Counter(
@@ -110,11 +110,10 @@ class FeatureFolders:
         """Settles the axes of files that all have one shape, by where their annotations end."""
         first = next(iter(files.values()))
         rows, columns = first.shape
-        longest = {video: self._open(file, rows > columns) for video, file in files.items()}
-        reach = extent(longest)
+        reach = max(extent(video, file.fps or self._options.fps) for video, file in files.items())
         if reach > min(rows, columns) + TOLERANCE:
             return rows > columns
-        if rows != columns and reach >= 0.9 * min(rows, columns):
+        if reach >= 0.9 * min(rows, columns) and rows != columns:
             return abs(rows - reach) < abs(columns - reach)
         log.warning(
             "Nothing shows which axis of %s is time: it is read as %d channels of %d frames. "

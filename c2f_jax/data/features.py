@@ -3,9 +3,11 @@
 import json
 import logging
 import math
+import mmap
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Float, Shaped
@@ -72,14 +74,15 @@ def inspect_file(path: Path) -> FeatureFile:
         ) from None
     _check_array(path, mapped)
     rows, columns = np.atleast_2d(mapped).shape
-    dtype, offset, is_fortran = mapped.dtype, mapped.offset, np.isfortran(mapped)
+    dtype, offset = mapped.dtype, mapped.offset
+    order: Literal["C", "F"] = "F" if np.isfortran(mapped) else "C"
 
     def load() -> np.ndarray:
         try:
             with path.open("rb") as file:
-                order = "F" if is_fortran else "C"
-                return np.asarray(np.memmap(file, dtype, "r", offset, (rows, columns), order))  # type: ignore[call-overload]
-        except (OSError, ValueError) as error:
+                buffer = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return np.ndarray((rows, columns), dtype, buffer, offset, order=order)
+        except (OSError, ValueError, TypeError) as error:
             raise InputError(f"{path} can no longer be read ({error}). Restore it.") from None
 
     return FeatureFile(path, (rows, columns), load, *_read_sidecar(path))

@@ -1,10 +1,9 @@
 """Reads a data folder into checked folds of videos. `docs/data.md` describes the layout."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from c2f_jax.data.alignment import Labels, draw_timestamps
@@ -38,8 +37,15 @@ def read_dataset(
     """
     folder = DataFolder(root, options)
     with folder.problems.noted():
-        dataset = Reader(folder, supervision).dataset(split)
+        reader = Reader(folder, supervision)
+        dataset = reader.dataset(reader.splits.choose(split))
     folder.stop_if_wrong()
+    first = dataset.folds[0]
+    if first.name == ALL or not reader.splits.are_listed:
+        if left_out := reader.unannotated(first.name):
+            log.warning("Left out, with no %s: %s.", _NEEDS[supervision], some(left_out))
+        if first.name != ALL and not first.test:
+            log.warning("No video can be held out and scored, so every one is trained on.")
     return dataset
 
 
@@ -84,7 +90,7 @@ class Reader:
             raise InputError(f"{folder.root} has no {_NEEDS[supervision]}. {self._alternative()}")
         self.splits = Splits(folder.root)
         if not self.splits.are_listed:
-            groups = self._labels.groups()
+            groups = self._labels.groups
             self.splits.derive(self._trainable, self._scorable, groups, self._options.folds)
         self.vocabulary = (
             self._labels.activity_vocabulary()
@@ -92,9 +98,9 @@ class Reader:
             else self._labels.action_vocabulary(self._readable)
         )
 
-    def dataset(self, split: int | str, *, skip_unannotated: bool = False) -> Dataset:
+    def dataset(self, names: Sequence[str], *, skip_unannotated: bool = False) -> Dataset:
         folds = []
-        for name in self.splits.choose(split):
+        for name in names:
             with self._problems.noted():
                 folds.append(self._fold(name, skip_unannotated))
         training_names = {}
@@ -133,14 +139,15 @@ class Reader:
         if self._supervision != "timestamps":
             testing = self._annotated(test, scored_by, skip_unannotated)
         features = self._open(name, training + testing + validating, testing + validating)
-        if name == ALL or not self.splits.are_listed:
-            self._note_unannotated(name)
 
         def read(videos: list[str], is_held_out: bool) -> tuple[Video, ...]:
             read = []
-            for video in filter(features.__contains__, videos):
+            for video in videos:
                 with self._problems.noted():
-                    read.append(self._video(video, features[video], is_held_out))
+                    if video in features:
+                        read.append(self._video(video, features[video], is_held_out))
+                    elif self._reads_ground_truth(video, is_held_out):
+                        self._labels.listed_labels(video, self.vocabulary)  # For its problems.
             return tuple(read)
 
         return Fold(name, read(training, False), read(testing, True), read(validating, True))
@@ -192,6 +199,10 @@ class Reader:
             return False
         return is_held_out or self._supervision == "frames" or self._options.draw_timestamps >= 0
 
+    def _reads_ground_truth(self, video: str, is_held_out: bool) -> bool:
+        is_read = self._reads_frame_labels(video, is_held_out)
+        return is_read and not self._labels.needs_features(video)
+
     def _readable(self) -> set[str]:
         """The videos whose frame labels some fold reads, so that all folds get the same classes."""
         held_out: set[str] = set()
@@ -201,22 +212,24 @@ class Reader:
         return {v for v in self._scorable if self._reads_frame_labels(v, v in held_out)}
 
     def _open(self, fold: str, videos: list[str], held_out: list[str]) -> dict[str, Features]:
-        return self._folder.features.open(fold, videos, partial(self._extent, set(held_out)))
+        scored = set(held_out)
 
-    def _extent(self, held_out: set[str], longest: Mapping[str, Features]) -> int:
-        reach = 0
-        for video, features in longest.items():
-            framed = self._reads_frame_labels(video, video in held_out)
-            if framed or (self._supervision == "timestamps" and video in self._labels.stamped):
-                with suppress(InputError):  # Reported when the video is read.
-                    extent = self._labels.extent(video, features, self.vocabulary, not framed)
-                    reach = max(reach, extent)
-        return reach
+        def extent(video: str, fps: float | None) -> float:
+            with suppress(InputError):  # Reported when the video is read.
+                framed = self._reads_frame_labels(video, video in scored)
+                return self._labels.extent(video, fps, framed)
+            return 0
 
-    def _note_unannotated(self, fold: str) -> None:
-        paths = self._folder.features.paths(fold)
-        if left_out := sorted(paths.keys() - self._trainable - self._scorable):
-            log.warning("Left out, with no %s: %s.", _NEEDS[self._supervision], some(left_out))
+        with self._problems.noted():
+            return self._folder.features.open(fold, videos, extent)
+        return {}
+
+    def unannotated(self, fold: str) -> list[str]:
+        """The videos that have features, and nothing to train on or to score."""
+        with suppress(InputError):
+            paths = self._folder.features.paths(fold)
+            return sorted(paths.keys() - self._trainable - self._scorable)
+        return []
 
     def _alternative(self) -> str:
         if self._supervision == "frames" and self._labels.stamped:

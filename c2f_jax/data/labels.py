@@ -10,7 +10,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from c2f_jax.data import annotations
 from c2f_jax.data.alignment import (
     Labels,
     Timestamps,
@@ -18,6 +17,8 @@ from c2f_jax.data.alignment import (
     order_timestamps,
     resample,
 )
+from c2f_jax.data.annotations import Annotation, find_annotations, read_annotations, read_column
+from c2f_jax.data.annotations.table import read_table
 from c2f_jax.data.classes import Vocabulary, derive_classes, find_background, read_track
 from c2f_jax.data.problems import Problems, some
 from c2f_jax.data.records import DataOptions, Features, Supervision
@@ -43,24 +44,29 @@ class FolderLabels:
     @cached_property
     def framed(self) -> Set[str]:
         """The videos that have a label for each frame."""
-        return self._files.keys() | {v for v, table in self._tables.items() if table.spans}
+        segmented = {video for video, table in self._tables.items() if table.spans}
+        if segmented and self._options.gaps != "unlabelled":
+            # Annotated, but with none of the chosen behaviours: background throughout.
+            segmented |= {video for video, table in self._tables.items() if not table.points}
+        return self._files.keys() | segmented
 
     @cached_property
     def stamped(self) -> Set[str]:
         """The videos that have timestamps."""
-        return {video for video, table in self._tables.items() if table.points}
+        return {v for v, table in self._tables.items() if Annotation(points=table.points).classes}
 
     @cached_property
     def activities(self) -> Mapping[str, str]:
         return self._column("activities.csv", "activity")
 
     @cached_property
-    def _listed_groups(self) -> Mapping[str, str]:
-        return self._column("groups.csv", "group")
-
     def groups(self) -> Mapping[str, str]:
         """The group, such as the subject, of each video that has one."""
-        return {v: t.group for v, t in self._tables.items() if t.group} | dict(self._listed_groups)
+        groups = {video: table.group for video, table in self._tables.items() if table.group}
+        path = find_entry(self._root, "activities.csv")
+        if path and self.activities and read_table(path, lambda columns: "group" in columns):
+            groups |= self._column("activities.csv", "group")
+        return groups | self._column("groups.csv", "group")
 
     def trainable(self, supervision: Supervision) -> Set[str]:
         if supervision == "timestamps":
@@ -89,9 +95,11 @@ class FolderLabels:
         for video in self._files.keys() & set(readable()):
             with suppress(InputError):  # Reported if the video's labels are needed.
                 used.update(self._track(video).names)
-        if self._options.gaps == "background" and self.framed - self._files.keys():
-            used.add(self._options.background)
-        return Vocabulary(derive_classes(used, self._options.background), "the classes")
+        background = self._options.background
+        has_gaps = self._options.gaps == "background" and self.framed - self._files.keys()
+        if has_gaps and find_background(list(used), background) is None:
+            used.add(background)
+        return Vocabulary(derive_classes(used, background), "the classes")
 
     def listed_labels(self, video: str, vocabulary: Vocabulary) -> Labels:
         """The labels in groundTruth, at the rate of the features."""
@@ -102,7 +110,7 @@ class FolderLabels:
     ) -> tuple[Features, Labels]:
         """The video's labels, and its features cut to the same length."""
         if self.needs_features(video):
-            frames, fps = self._at_label_rate(features.frames, features.fps)
+            frames, fps = self._at_label_rate(video, features)
             labels = self._tables[video].frame_labels(
                 vocabulary.classes, frames, fps, self._options
             )
@@ -117,25 +125,24 @@ class FolderLabels:
         return cut_to_shorter(f"{self._files[video]}{scaled}", features, labels, fix)
 
     def timestamps(self, video: str, features: Features, vocabulary: Vocabulary) -> Timestamps:
-        frames, fps = self._at_label_rate(features.frames, features.fps)
+        frames, fps = self._at_label_rate(video, features)
         rows = np.array(self._tables[video].timestamps(vocabulary.classes, frames, fps))
         rows[:, 0] = np.minimum(rows[:, 0] // self._rate, features.frames - 1)
         return order_timestamps(f"Video {video!r}", rows, features.frames)
 
-    def extent(self, video: str, most: Features, vocabulary: Vocabulary, stamps: bool) -> int:
-        """How many frames the video's annotations reach over, if it has `most` at the most."""
-        if stamps:
-            return int(self.timestamps(video, most, vocabulary)[-1, 0]) + 1
-        if not self.needs_features(video):
-            return len(self.listed_labels(video, vocabulary))
-        _, labels = self.frame_labels(video, most, vocabulary)
-        gap = find_background(vocabulary.classes, self._options.background)
-        return int(np.flatnonzero((labels >= 0) & (labels != gap)).max(initial=0)) + 1
+    def extent(self, video: str, fps: float | None, with_frame_labels: bool) -> float:
+        """How many feature frames the video's annotations reach over; 0 if they do not say."""
+        if with_frame_labels and video in self._files:
+            return len(self._track(video).codes) / self._rate
+        table = self._tables.get(video, Annotation())
+        seconds = table.duration or _reach(table, "seconds")
+        return max(_reach(table, "frames") / self._rate, seconds * (fps or 0))
 
-    def _at_label_rate(self, frames: int, fps: float | None) -> tuple[int, float | None]:
-        # An extractor that takes clips drops the last, partial one, which still has labels.
-        spare = math.ceil(self._rate) - 1
-        return math.ceil(frames * self._rate) + spare, fps and fps * self._rate
+    def _at_label_rate(self, video: str, features: Features) -> tuple[int, float | None]:
+        frames = math.ceil(features.frames * self._rate)
+        # An extractor that takes clips drops the last, partial one, which may still have labels.
+        reach = min(_reach(self._tables[video], "frames"), frames + math.ceil(self._rate) - 1)
+        return max(frames, int(reach)), features.fps and features.fps * self._rate
 
     @cached_property
     def _rate(self) -> float:
@@ -162,19 +169,23 @@ class FolderLabels:
         return files
 
     @cached_property
-    def _tables(self) -> Mapping[str, "annotations.Annotation"]:
-        def read() -> Mapping[str, "annotations.Annotation"]:
-            paths = annotations.find_annotations(self._root, self._options)
-            return annotations.read_annotations(paths, self._options)
+    def _tables(self) -> Mapping[str, Annotation]:
+        root, options = self._root, self._options
+        return self._by_video(lambda: read_annotations(find_annotations(root, options), options))
 
-        return self._by_video(read)
-
-    def _column(self, file: str, column: str) -> Mapping[str, str]:
+    def _column(self, file: str, column: str) -> dict[str, str]:
         path = find_entry(self._root, file)
-        return self._by_video(lambda: annotations.read_column(path, column)) if path else {}
+        return self._by_video(lambda: read_column(path, column)) if path else {}
 
     def _by_video(self, read: Callable[[], Mapping[str, T]]) -> dict[str, T]:
         with self._problems.noted():
             return {video_name(name): value for name, value in read().items()}
         self.is_incomplete = True
         return {}
+
+
+def _reach(table: Annotation, unit: str) -> float:
+    """Where the last of the marks that are written in `unit` ends."""
+    ends = [span.end for span in table.spans if span.unit == unit]
+    ends += [point.time + (unit == "frames") for point in table.points if point.unit == unit]
+    return max(ends, default=0)

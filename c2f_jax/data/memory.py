@@ -95,6 +95,8 @@ def from_arrays(
             width = opened.width
     problems.stop_if_any()
     train = tuple(video for video in videos if video.name not in held_out)
+    if not any(all((kind, video.name) in tracks for video in train) for kind in _KINDS):
+        raise InputError("Give labels for every training video, or timestamps for every one.")
     fold = Fold("1", train, tuple(video for video in videos if video.name in held_out))
     return Dataset(vocabulary.classes, (fold,), {"1": tuple(video.name for video in train)})
 

@@ -35,7 +35,7 @@ class Problems:
             raise InputError(messages[0])
         if messages:
             lines = [f"The data has {len(messages):,} problems:"]
-            lines += [f"  - {message}" for message in messages[:SHOWN]]
+            lines += ["  - " + message.replace("\n", "\n    ") for message in messages[:SHOWN]]
             if len(messages) > SHOWN:
                 lines.append(f"  ... and {len(messages) - SHOWN:,} more. {see_all}".rstrip())
             raise InputError("\n".join(lines))

@@ -69,8 +69,14 @@ class Splits:
         if folds < 1:
             raise InputError(f"--config.data.folds must be 1 or more, not {folds}.")
 
+        if groups and (ungrouped := sorted({*trainable, *scorable} - groups.keys())):
+            raise InputError(
+                f"Some videos have a group, but not {some(ungrouped)}, so a subject could be on "
+                "both sides of a fold. Give each video a row of video,group in groups.csv."
+            )
+
         def group(video: str) -> str:
-            return f"group {groups[video]}" if groups.get(video) else f"video {video}"
+            return groups.get(video, video)
 
         members = defaultdict(list)
         for video in sorted(scorable):
