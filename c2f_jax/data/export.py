@@ -26,6 +26,8 @@ from c2f_jax.segments import to_segments
 DIGESTS = ".c2f-written"
 """A folder beside the outputs with a digest of each, to tell ours from what a person saved."""
 
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
 
 @dataclass(frozen=True)
 class ActionCount:
@@ -101,7 +103,7 @@ def _as_eaf(video: str, prediction: Prediction, media: Path | None) -> bytes:
             TIME_SLOT_REF1=first,
             TIME_SLOT_REF2=second,
         )
-        SubElement(annotation, "ANNOTATION_VALUE").text = name
+        SubElement(annotation, "ANNOTATION_VALUE").text = _NOT_XML.sub(" ", name)
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(tier))
     SubElement(document, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID="action", TIME_ALIGNABLE="true")
     ElementTree.indent(document)
@@ -127,6 +129,8 @@ def check_format(format: str, fps: float | None) -> None:
     """Refuses a format that is unknown, or that cannot be written at this frame rate."""
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    if fps and not 0 < fps < math.inf:
+        raise InputError(f"The frame rate is {fps}. Give a positive one with --fps.")
     if format in ("vtt", "eaf"):
         if not fps:
             raise InputError(

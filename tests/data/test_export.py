@@ -79,6 +79,11 @@ def test_eaf_links_its_media_as_elan_spells_paths(tmp_path):
     assert link.attrib == {"MEDIA_URL": f"file://{media}", "MIME_TYPE": "video/mp4"}
 
 
+def test_eaf_stays_well_formed_whatever_a_class_is_called(tmp_path):
+    path = export.write_prediction(tmp_path, "a", predicted([0], classes=("<a>\x1b&",)), "eaf")
+    assert ElementTree.parse(path).findtext(".//ANNOTATION_VALUE") == "<a> &"
+
+
 def test_npy_holds_the_probabilities_beside_the_names_of_their_columns(tmp_path):
     path = export.write_prediction(tmp_path, "a", predicted(), "npy")
     np.testing.assert_array_equal(np.load(path), predicted().probabilities)
@@ -91,7 +96,13 @@ def test_npy_holds_the_probabilities_beside_the_names_of_their_columns(tmp_path)
 
 @pytest.mark.parametrize(
     ("format", "fps", "message"),
-    [("vtt", None, "--fps"), ("eaf", None, "--fps"), ("eaf", 2000, "csv"), ("srt", 1, "txt, csv")],
+    [
+        ("vtt", None, "--fps"),
+        ("eaf", None, "--fps"),
+        ("eaf", 2000, "csv"),
+        ("srt", 1, "txt, csv"),
+        ("csv", -1, "positive"),
+    ],
 )
 def test_a_format_that_cannot_be_written_is_refused(tmp_path, format, fps, message):
     with pytest.raises(InputError, match=message):

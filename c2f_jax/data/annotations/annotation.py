@@ -21,8 +21,9 @@ OVERRUN_SECONDS = 1.0
 """How far past the last frame a timed segment may end: players disagree on a video's length."""
 
 SAME_RATE = (
-    "Check that these are the video's features and that --config.data.fps is their rate. Frame "
-    "numbers count feature frames from 0; for labels at another rate, give the times in seconds."
+    "Check that these are the video's features, and that --config.data.fps is their rate. Frame "
+    "numbers count from 0; if they have a rate of their own, write the number of labelled frames "
+    "per feature frame in labels_per_feature.txt."
 )
 
 

@@ -62,8 +62,8 @@ def _parse_row(row: Row) -> list[Event]:
 def _playlist(row: Row) -> list[tuple[str, float | None]]:
     """The first player's media files, in order, and their durations where known.
 
-    Since version 8, the source reads `player #1:a.mp4;b.mp4|player #2:c.mp4`, and the durations
-    are laid out alike. Earlier versions name the one file in which the event starts.
+    In current exports the source reads `player #1:a.mp4;b.mp4|player #2:c.mp4`, and the durations
+    are laid out alike. Old ones name the one file in which the event starts.
     """
     source = row["source" if "source" in row.cells else "media file"]
     if source in ("NA", "LIVE") or "picture" in row.cells.get("observation type", ""):

@@ -76,12 +76,14 @@ def _is_recognised(path: Path) -> bool:
     """Whether a file at the top of a data folder, where anything may lie, is annotations."""
     if path.suffix.lower() == ".eaf" or path.stem.casefold() in ("segments", "timestamps"):
         return True
-    with path.open("rb") as file:
-        if b"observation" not in file.read(16_384).replace(b"\0", b"").lower():
-            return False
-    return (
-        read_table(path, lambda names: boris.START in names and boris.is_header(names)) is not None
-    )
+    # A glance at the bytes spares reading a large table of something else, or refusing it.
+    try:
+        with path.open("rb") as file:
+            start = file.read(16_384).replace(b"\0", b"").lower()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    table = read_table(path, boris.is_header) if b"observation" in start else None
+    return table is not None and boris.START in table.columns
 
 
 def _in_folder(folder: Path) -> list[Path]:

@@ -150,9 +150,10 @@ def parse_number(cell: str) -> float:
 
 def parse_frame(cell: str) -> int:
     """Reads a whole number. 12.0 is one; 12.000 is not, since it may be twelve thousand."""
-    if not (match := re.fullmatch(r"([+-]?\d{1,12})([.,](0{1,2}|0{4,}))?", cell)):
-        raise InputError(f"{cell[:40]!r} is not a frame number. Write a whole number, like 1234.")
-    return int(match[1])
+    number = parse_number(cell)
+    if not number.is_integer() or _MAYBE_THOUSANDS.fullmatch(cell):
+        raise InputError(f"{cell!r} is not a frame number. Write a whole number, like 1234.")
+    return int(number)
 
 
 def parse_clock(cell: str) -> float:

@@ -100,6 +100,7 @@ def test_the_header_says_whether_the_end_frame_is_included(read, column, ends):
     ("column", "cell", "expected"),
     [
         ("frame", "12.0", (12, "frames")),
+        ("frame", "1.2e+01", (12, "frames")),
         ("Time (s)", "1.5", (1.5, "seconds")),
         ("seconds", "2", (2, "seconds")),
         ("timestamp", "1:00:01.5", (3601.5, "seconds")),
