@@ -1,5 +1,6 @@
 """The list of classes, and the step from labels as people write them to class numbers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from c2f_jax.errors import InputError
 from c2f_jax.segments import UNLABELLED
 
 UNLABELLED_NAMES = ("unlabelled", "unlabeled")
-_HEADERS = ("label", "labels", "action", "class", "behavior", "behaviour")
+_HEADER = re.compile("labels?|action|class|behaviou?r|#[# ].*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,12 @@ def to_track(source: str, labels: Sequence[str]) -> Track:
 
 
 def read_track(path: Path) -> Track:
-    """Reads a label a line, without blank lines, comments or a header."""
+    """Reads a label a line, without blank lines or a header."""
     lines = to_track(str(path), read_text(path).split("\n"))
     names = [cell(line) for line in lines.names]
-    is_label = np.array([bool(name) and not name.startswith(("# ", "##")) for name in names])
+    is_label = np.array([bool(name) for name in names])
     codes = lines.codes[is_label[lines.codes]]
-    if len(codes) > 1 and names[codes[0]].lower() in _HEADERS and codes[0] not in codes[1:]:
+    if len(codes) > 1 and _HEADER.fullmatch(names[codes[0]]) and codes[0] not in codes[1:]:
         is_label[codes[0]], codes = False, codes[1:]
     if not len(codes):
         raise InputError(f"{path} holds no label. Write one label a line, one line a frame.")

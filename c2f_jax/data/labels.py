@@ -20,9 +20,10 @@ from c2f_jax.data.alignment import (
 from c2f_jax.data.annotations import Annotation, find_annotations, read_annotations, read_column
 from c2f_jax.data.annotations.table import read_table
 from c2f_jax.data.classes import Vocabulary, derive_classes, find_background, read_track
+from c2f_jax.data.mapping import read_mapping
 from c2f_jax.data.problems import Problems, some
 from c2f_jax.data.records import DataOptions, Features, Supervision
-from c2f_jax.data.text import files_by_video, find_entry, read_mapping, read_text, video_name
+from c2f_jax.data.text import files_by_video, find_entry, read_text, video_name
 from c2f_jax.errors import InputError
 
 log = logging.getLogger(__name__)

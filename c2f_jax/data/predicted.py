@@ -5,7 +5,7 @@ from pathlib import Path
 
 from c2f_jax.data.alignment import Labels
 from c2f_jax.data.classes import Vocabulary, to_track
-from c2f_jax.data.text import cell, read_text, video_name, visible
+from c2f_jax.data.text import read_text, video_name, visible
 from c2f_jax.errors import InputError
 from c2f_jax.segments import UNLABELLED
 
@@ -27,7 +27,7 @@ def find_predicted(folder: str | Path, video: str) -> Path:
 
 def read_predicted(path: str | Path, classes: Sequence[str]) -> Labels:
     """Reads a `###` header and a line of space-separated labels, or a label a line."""
-    lines = [line for line in map(cell, read_text(Path(path)).split("\n")) if line]
+    lines = [line for line in map(str.strip, read_text(Path(path)).split("\n")) if line]
     if has_header := bool(lines) and lines[0].startswith("###"):
         del lines[0]
     if not lines:

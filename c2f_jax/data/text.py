@@ -10,7 +10,7 @@ from c2f_jax.errors import InputError
 from c2f_jax.video import VIDEO_SUFFIXES
 
 _FILE_SUFFIXES = (".txt", ".npy", ".csv", ".eaf", *VIDEO_SUFFIXES)
-_NUMBERED = re.compile(r'"?(\d{1,9})"?(?:\s*[,;:|]\s*|\s+)(.+)')
+_QUOTED = re.compile('"((?:[^"]|"")*+)"')
 
 
 def read_text(path: Path) -> str:
@@ -30,9 +30,8 @@ def read_text(path: Path) -> str:
 def cell(line: str) -> str:
     """A line without the padding, empty cells and quotes that a spreadsheet puts around it."""
     line = line.strip().rstrip(",;\t ")
-    if len(line) > 1 and line[0] == line[-1] == '"':
-        return line[1:-1].replace('""', '"').strip()
-    return line
+    quoted = _QUOTED.fullmatch(line)
+    return quoted[1].replace('""', '"').strip() if quoted else line
 
 
 def video_name(text: str) -> str:
@@ -77,30 +76,3 @@ def read_bundle(path: Path) -> tuple[str, ...]:
     if not names:
         raise InputError(f"{path} names no video. List one video a line.")
     return tuple(names)
-
-
-def read_mapping(path: Path) -> dict[int, str]:
-    """Class names in the order of their numbers, from lines of `number name` or of names alone."""
-    lines = [(row, line.strip()) for row, line in enumerate(read_text(path).split("\n"), 1)]
-    lines = [(row, line) for row, line in lines if cell(line) and not line.startswith("#")]
-    if not lines:
-        raise InputError(f"{path} names no class. Write lines such as '0 background'.")
-    check_limit(path, len(lines), "classes")
-    matches = [_NUMBERED.fullmatch(line.rstrip(",;\t ")) for _, line in lines]
-    is_numbered = 2 * sum(map(bool, matches)) >= len(lines)
-    rows: dict[int | str, int] = {}
-    mapping: dict[int, str] = {}
-    for (row, line), match in zip(lines, matches, strict=True):
-        if is_numbered and not match and not mapping:
-            continue  # A title or a header.
-        if (is_numbered and not match) or (not is_numbered and re.search(r"[,;\t]", cell(line))):
-            raise InputError(
-                f"{path}, line {row}: {line[:80]!r} is not a number followed by a class name, "
-                "such as '0 background'."
-            )
-        number, name = (int(match[1]), match[2]) if is_numbered and match else (len(mapping), line)
-        mapping[number] = cell(name)
-        for key in (number, mapping[number]):
-            if rows.setdefault(key, row) != row:
-                raise InputError(f"{path}, lines {rows[key]} and {row}: {key!r} is listed twice.")
-    return dict(sorted(mapping.items()))

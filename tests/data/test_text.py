@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from c2f_jax.data.classes import Vocabulary, derive_classes, read_track
+from c2f_jax.data.mapping import read_mapping
 from c2f_jax.data.predicted import find_predicted, read_predicted
-from c2f_jax.data.text import read_bundle, read_mapping
+from c2f_jax.data.text import read_bundle
 from c2f_jax.errors import InputError
 
 CLASSES = ("background", "cut onion", "café")
@@ -27,6 +28,7 @@ def written(tmp_path_factory):
         "0 background\n1 cut onion\n2 café\n",
         "\ufeff0 background\r\n\r\n1  cut onion \r\n2\tcafe\u0301",
         'Our classes,\nindex,name\n0,background\n1,"cut onion"\n2,café\n,\n',
+        "Name;Colour;ID\ncafé;red;2.0\nbackground;;0.0\ncut onion;;1.0\n",
         "3;café;\n1;background;\n2;cut onion;\n",
         "background\ncut onion\ncafé\n",
     ],
@@ -39,10 +41,10 @@ def test_a_mapping_reads_the_same_however_it_was_saved(written, text):
     ("text", "message"),
     [
         ("\n", "names no class"),
-        ("0 a\n0 b\n", "lines 1 and 2: 0 is listed twice"),
+        ("0 a\n0 b\n", "row 2: 0 is listed twice"),
         ("0 a\n1 a\n", "'a' is listed twice"),
-        ("0 a\nb\n2 c\n", "line 2"),
-        ("a,0\nb,1\n", "line 1"),
+        ("0 a\nb\n2 c\n", "row 2"),
+        ("a,0\nb,1\n", "row 1"),
     ],
 )
 def test_a_bad_mapping_names_the_line(written, text, message):
