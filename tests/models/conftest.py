@@ -27,10 +27,10 @@ SETTINGS = {
     "ms_tcn2": (ms_tcn.ms_tcn2, SMALL_MS_TCN),
 }
 # These programs run for milliseconds, so XLA's effort to make them fast would be wasted.
-quick_jit = functools.partial(
-    jax.jit,
-    compiler_options={"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False},
-)
+QUICK_COMPILE = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):
+    QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
+quick_jit = functools.partial(jax.jit, compiler_options=QUICK_COMPILE)
 
 
 @pytest.fixture(scope="session", params=SETTINGS)
