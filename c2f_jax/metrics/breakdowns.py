@@ -70,7 +70,7 @@ def _by_length(videos: Sequence[VideoResult]) -> dict[str, list[VideoResult]]:
     """The paper's three ranges if the frame rate is known and each has a video; else thirds."""
 
     def members(groups: np.ndarray, group: int) -> list[VideoResult]:
-        return [videos[index] for index in np.flatnonzero(groups == group)]
+        return [videos[index] for index in np.flatnonzero(groups == group).tolist()]
 
     seconds = [video.length / video.fps for video in videos if video.fps]
     groups = np.searchsorted(PAPER_SECONDS, seconds)

@@ -1,0 +1,102 @@
+"""Figures of videos as colour bars: the truth above what the model made of it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from c2f_jax.metrics.results import FoldResult, RunResults, VideoResult
+from c2f_jax.report.canvas import DPI, INK, MUTED, add_legend, literal, new_figure, scored_folds
+from c2f_jax.report.classes import plot_confusion
+from c2f_jax.report.colours import Colours, class_colours, label_colours
+from c2f_jax.report.strips import (
+    ScoredVideo,
+    confidence_row,
+    label_rows,
+    labels_in,
+    score_video,
+    worst_first,
+)
+from c2f_jax.segments import to_segments
+
+COLUMNS = 2000
+MOST_LEGEND_ENTRIES = 64
+
+
+def plot_video(video: VideoResult, fold: FoldResult, colours: Colours | None = None) -> Figure:
+    """One of a fold's videos: truth, prediction, each layer, confidence and timestamps."""
+    return _plot_videos([score_video(video, fold)], colours or class_colours(fold), layers=True)
+
+
+def plot_overview(run: RunResults, videos: int = 4) -> Figure:
+    """A few test videos, evenly spaced in rank from the best to the worst.
+
+    Recognition has no bars, and gets its confusion matrix.
+    """
+    folds = scored_folds(run)
+    if folds[0].per_video:
+        return plot_confusion(run)
+    ranked = worst_first(folds)
+    ranks = np.linspace(len(ranked) - 1, 0, min(videos, len(ranked))).round().astype(int)
+    return _plot_videos([ranked[rank] for rank in ranks], class_colours(*folds), layers=False)
+
+
+def write_overview(run: RunResults, path: Path | str) -> Path:
+    """Saves `plot_overview`, in the format that the path's suffix names."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    plot_overview(run).savefig(path, dpi=DPI)
+    return path
+
+
+def _plot_videos(videos: Sequence[ScoredVideo], colours: Colours, layers: bool) -> Figure:
+    rows = 2 + (len(videos[0].video.views) if layers else 1)
+    figure, panels = new_figure(10, 0.15 + len(videos) * (0.62 + 0.26 * rows), len(videos))
+    seen = set()
+    for axes, scored in zip(panels, videos, strict=True):
+        seen.update(_draw_video(axes, scored, colours, layers))
+    names = [name for name in colours if name in seen][:MOST_LEGEND_ENTRIES]
+    entries: list[tuple[Artist, str]] = [(Patch(color=colours[n]), literal(n)) for n in names]
+    if any(scored.video.timestamps is not None for scored in videos):
+        entries.append((Line2D([], [], color=INK, marker="v", ms=4, linestyle=""), "timestamp"))
+    add_legend(figure, entries)
+    return figure
+
+
+def _draw_video(axes: Axes, scored: ScoredVideo, colours: Colours, layers: bool) -> list[str]:
+    """Draws a row at each whole number, downwards, and gives the classes that appear."""
+    video, classes = scored.video, scored.fold.classes
+    duration = video.length / (video.fps or 1)
+    columns = min(COLUMNS, len(video.truth))
+    names, rows = label_rows(video, columns, layers)
+    table = label_colours(classes, colours)
+    for place, row in enumerate(rows):
+        segments = to_segments(row)
+        spans = np.stack([segments.start, segments.end - segments.start], 1) * duration / columns
+        fills = [table[label] for label in segments.label]
+        # Smoothing would leave a pale seam between neighbours.
+        axes.broken_barh(spans.tolist(), (place - 0.43, 0.86), facecolors=fills, antialiased=False)
+
+    if (confidence := confidence_row(video, COLUMNS // 4)) is not None:
+        floor, edges = len(names) + 0.5, np.linspace(0, duration, len(confidence) + 1)
+        axes.axhspan(floor - 0.93, floor, color=MUTED, alpha=0.08, linewidth=0)
+        axes.stairs(floor - 0.93 * confidence, edges, baseline=floor, fill=True, color="#8b97a5")
+        names.append("confidence")
+    if video.timestamps is not None:
+        times = (video.timestamps + 0.5) * duration / video.length
+        axes.plot(times, np.full(len(times), -0.45), "v", color=INK, ms=4, clip_on=False)
+
+    axes.set(xlim=(0, duration), ylim=(len(names) - 0.5, -0.5))
+    axes.set_yticks(range(len(names)), map(literal, names))
+    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="x", labelsize=8, labelcolor=MUTED)
+    axes.spines["left"].set_visible(False)
+    axes.set_title(literal(video.name, 50), loc="left", size=10, weight="bold", color=INK)
+    extent = f"{duration:,.0f} seconds" if video.fps else f"{video.length:,} frames"
+    axes.set_title(f"{scored.caption}  ·  {extent}".lstrip(" ·"), loc="right", size=9, color=MUTED)
+    return [classes[label] for label in labels_in(rows)]

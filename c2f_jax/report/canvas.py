@@ -1,0 +1,91 @@
+"""What all figures share: their look, the treatment of names, and the files they become."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from c2f_jax.errors import InputError
+from c2f_jax.metrics.results import FoldResult, RunResults
+
+INK = "#1f2933"
+MUTED = "#66707b"
+FAINT = "#e6e9ec"
+DPI = 160
+
+
+class NotebookFigure(Figure):
+    """A figure that a notebook can show although pyplot has never heard of it."""
+
+    def _repr_png_(self) -> bytes:
+        image = BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def new_figure(
+    width: float, height: float, rows: int = 1, columns: int = 1, **grid: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of so many inches, and its axes in reading order."""
+    figure = NotebookFigure(figsize=(width, height), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, **grid).flat)
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(MUTED)
+        axes.tick_params(color=MUTED, labelcolor=INK, labelsize=9)
+        axes.set_axisbelow(True)
+    return figure, panels
+
+
+def literal(name: str, longest: int = 40) -> str:
+    """A name as Matplotlib must be given it to draw one line of plain text, not mathematics."""
+    if len(name) > longest:
+        name = name[: longest // 2] + "…" + name[-longest // 2 + 1 :]
+    return "".join(c if c.isprintable() else " " for c in name).replace("$", r"\$")
+
+
+def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]], below: bool = True) -> None:
+    """A legend outside the axes. One below has as many columns as fit, and adds its own height."""
+    handles, labels = zip(*entries, strict=True)
+    columns = 1
+    if below:
+        columns = max(1, int(figure.get_figwidth() / (0.6 + 0.075 * max(map(len, labels)))))
+        figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(labels) // columns))
+    figure.legend(
+        handles,
+        labels,
+        loc="outside lower center" if below else "outside right center",
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        handlelength=1.3,
+        handletextpad=0.5,
+        columnspacing=1.4,
+    )
+
+
+def scored_folds(run: RunResults) -> list[FoldResult]:
+    """The folds that a figure of scores can show."""
+    if folds := [fold for fold in run.folds if fold.scored]:
+        return folds
+    raise InputError(f"{run.name} has no labelled test videos, so it has no scores to draw.")
+
+
+def publish(figure: Figure, stem: Path) -> bytes:
+    """Saves a figure as PDF and PNG, and gives it as SVG. In PDF and SVG, text stays text."""
+    # Laying out takes longer than drawing, so do it once for the three formats.
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+    figure.set_layout_engine(None)
+    svg = BytesIO()
+    # Publishers refuse Type 3 fonts, Matplotlib's default.
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+        figure.savefig(stem.with_suffix(".pdf"))
+        figure.savefig(stem.with_suffix(".png"), dpi=DPI, pil_kwargs={"compress_level": 2})
+        figure.savefig(svg, format="svg")
+    return svg.getvalue()

@@ -1,0 +1,80 @@
+"""Figures with a row for each class: its scores, and what it is mistaken for."""
+
+import numpy as np
+from jaxtyping import Int
+from matplotlib.figure import Figure
+
+from c2f_jax.metrics.breakdowns import confusion, scores_by_class
+from c2f_jax.metrics.results import RunResults
+from c2f_jax.report.canvas import FAINT, INK, literal, new_figure, scored_folds
+from c2f_jax.report.colours import Colours, class_colours
+
+MOST_ROWS = 64
+"""Beyond this, names would be too small to read, and the rarest classes are left out."""
+MOST_NUMBERED = 20
+CLASS_SCORES = {"recall": "Recall", "precision": "Precision", "f1@50": "F1@50"}
+
+
+def plot_classes(run: RunResults, colours: Colours | None = None) -> Figure:
+    """Each class's recall and precision over frames, and its F1@50, over all folds."""
+    folds = scored_folds(run)
+    colours = colours or class_colours(*folds)
+    scores = scores_by_class(folds)
+    shown, note = _shown(confusion(folds))
+    names = [folds[0].classes[label] for label in shown]
+    keys = [key for key in CLASS_SCORES if any(key in scores[name] for name in names)]
+    figure, panels = new_figure(7.5, 0.9 + _row_height(len(names)) * len(names), 1, len(keys))
+    for axes, key in zip(panels, keys, strict=True):
+        values = [scores[name].get(key, np.nan) for name in names]
+        axes.barh(range(len(names)), values, 0.75, color=[colours[name] for name in names])
+        axes.set(xlim=(0, 100), ylim=(len(names) - 0.4, -0.6), xticks=[0, 50, 100], yticks=[])
+        axes.set_title(f"{CLASS_SCORES[key]} (%)", fontsize=10)
+        axes.grid(axis="x", color=FAINT)
+    panels[0].set_yticks(range(len(names)), map(literal, names))
+    panels[0].set_ylabel(note)
+    return figure
+
+
+def plot_confusion(run: RunResults, colours: Colours | None = None) -> Figure:
+    """The share of each true class (a row) that got each label (a column), over all folds."""
+    folds = scored_folds(run)
+    colours = colours or class_colours(*folds)
+    counts = confusion(folds)
+    shown, note = _shown(counts)
+    shares = (100 * counts / np.maximum(counts.sum(1, keepdims=True), 1))[np.ix_(shown, shown)]
+    names = [folds[0].classes[label] for label in shown]
+    labels, places = [literal(name) for name in names], np.arange(len(names))
+
+    numbered = len(names) <= MOST_NUMBERED
+    side = max(3.0, (0.3 if numbered else 0.15) * len(names)) + 0.07 * max(map(len, labels))
+    figure, (axes,) = new_figure(side + 1.6, side + 0.7)
+    mesh = axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=100)
+    swatches = [colours[name] for name in names]
+    axes.barh(places, 0.4, 1, left=-1, color=swatches)
+    axes.bar(places, 0.4, 1, bottom=len(names) - 0.4, color=swatches)
+    for row, column in np.argwhere(shares >= 0.5) if numbered else ():
+        share = shares[row, column]
+        ink = "white" if share > 55 else INK
+        text = axes.text(column, row, f"{share:.0f}", ha="center", va="center", size=8, color=ink)
+        text.set_in_layout(False)
+    axes.set_yticks(places, labels)
+    axes.set_xticks(places, labels, rotation=90)
+    axes.set(xlim=(-1, len(names) - 0.5), ylim=(len(names), -0.5))
+    axes.set(xlabel="Predicted", ylabel=f"True {note}".strip())
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    unit = "videos" if folds[0].per_video else "frames"
+    figure.colorbar(mesh, shrink=0.6, aspect=30, label=f"% of the true class's {unit}")
+    return figure
+
+
+def _shown(counts: Int[np.ndarray, "true predicted"]) -> tuple[Int[np.ndarray, " shown"], str]:
+    """The classes that occur, true or predicted, in order; and a note if some are left out."""
+    occurring = np.flatnonzero(counts.sum(0) + counts.sum(1))
+    commonest = np.argsort(-counts.sum(1)[occurring], kind="stable")[:MOST_ROWS]
+    note = f"(the {MOST_ROWS} commonest of {len(occurring)} classes)"
+    return np.sort(occurring[commonest]), note if len(occurring) > MOST_ROWS else ""
+
+
+def _row_height(rows: int) -> float:
+    return 0.27 if rows <= MOST_NUMBERED else 0.165
