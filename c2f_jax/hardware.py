@@ -1,6 +1,7 @@
 """The choices that depend on the device: number format, compiler options, memory."""
 
-import os
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -8,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import platformdirs
 import psutil
+
+from c2f_jax.errors import C2FError
 
 
 def on_cpu() -> bool:
@@ -46,9 +49,18 @@ def room_for_features() -> int:
     return int(0.7 * (memory.get("bytes_limit", 0) - memory.get("bytes_in_use", 0)))
 
 
-def host_threads() -> int:
-    """How many threads read and pool features."""
-    return min(os.cpu_count() or 1, 16)
+@contextlib.contextmanager
+def memory_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError, MemoryError) as error:
+        if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise C2FError(
+            "The device ran out of memory. Keep the features off it with "
+            "--config.data.stream=always, or in a new workdir lower --config.batch_size or raise "
+            "--config.window. Other jobs on the device may be holding its memory too."
+        ) from error
 
 
 def host_device() -> jax.Device:

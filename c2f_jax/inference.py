@@ -15,7 +15,7 @@ from c2f_jax.data.scaling import Scaler
 from c2f_jax.models import Model
 from c2f_jax.network import Network, Weights
 from c2f_jax.packing import pack
-from c2f_jax.prefetch import prefetch
+from c2f_jax.prefetch import THREADS, prefetch
 from c2f_jax.windows import Windows, count_windows, pooled_frames, round_up
 
 SMALLEST_ROW = 512
@@ -65,7 +65,9 @@ class Predictor:
                 answers = {}
                 for name in parts[0]:
                     pooled = np.concatenate([part[name] for part in parts])
-                    answers[name] = task.answer(task_params, pooled, window, recordings[index].frames)
+                    answers[name] = task.answer(
+                        task_params, pooled, window, recordings[index].frames
+                    )
                 average = average + chance[window] * answers.pop(LAST_STAGE)
                 base.update(answers)
             yield Answer(average, base)
@@ -74,6 +76,8 @@ class Predictor:
         self, recordings: Sequence[Features], layers: bool
     ) -> Iterator[tuple[Piece, dict[str, np.ndarray]]]:
         """The model's probabilities for the kept slots of every piece, in order."""
+        if not recordings:
+            return
         model = self.network.model
         pieces = cut_pieces([features.frames for features in recordings], self.windows, model)
         slots = row_slots(pieces, model)
@@ -91,7 +95,7 @@ class Predictor:
                 results.append((piece, kept))
             return results
 
-        ahead = max(1, min(hardware.host_threads(), 2**29 // (slots * self.network.width)) // 2)
+        ahead = max(1, min(THREADS, 2**29 // (slots * self.network.width)) // 2)
         for results in prefetch(run_row, fill_rows(pieces, slots, model.stride), ahead + 1):
             yield from results
 

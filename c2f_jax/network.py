@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
+from jax.interpreters.partial_eval import dce_jaxpr
 from jaxtyping import Array, Float
 
 from c2f_jax import hardware
@@ -55,12 +56,17 @@ class Network:
 
     @functools.cached_property
     def shapes(self) -> Weights:
-        return jax.eval_shape(self._init, jax.random.key(0))
+        return self._traced_init.out_info
 
     def init(self, seed: int) -> Weights:
-        """First weights, as NumPy arrays. They are drawn on the CPU, which compiles soonest."""
+        """First weights, as NumPy arrays."""
+        # Compiling the whole of `init` would take longer than training a small fold. So its
+        # forward pass is dropped, and the few operations left run one by one on the CPU.
+        traced = self._traced_init.jaxpr
+        needed, _ = dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals), instantiate=True)
         with jax.default_device(hardware.host_device()):
-            return jax.device_get(self._init(jax.random.key(seed)))
+            leaves = jax.core.eval_jaxpr(needed, traced.consts, jax.random.key(seed))
+        return jax.tree.unflatten(jax.tree.structure(self.shapes), jax.device_get(leaves))
 
     def apply(
         self, weights: Weights, features: Float[Array, "slots width"], layout: Layout, train: bool
@@ -80,15 +86,18 @@ class Network:
     def unflatten(self, flat: Weights) -> Weights:
         return jax.tree.map(unflatten, flat, self.shapes)
 
-    def _init(self, key: Array) -> Weights:
-        stride = self.model.stride
-        features = jax.ShapeDtypeStruct((stride, self.width), jnp.float32)
-        layout = jax.eval_shape(lambda: pack(jnp.array([stride]), stride, stride))
-        model_key, task_key = jax.random.split(key)
-        # Lazily, so that the forward pass is traced but neither compiled nor run.
-        variables = self.model.lazy_init(model_key, features, layout, False)
-        params = {"model": variables["params"], "task": self.task.init(task_key)}
-        return Weights(
-            params={part: tree for part, tree in params.items() if tree},
-            batch_stats=variables.get("batch_stats", {}),
-        )
+    @functools.cached_property
+    def _traced_init(self) -> jax.stages.Traced:
+        def init(key: Array) -> Weights:
+            stride = self.model.stride
+            features = jnp.zeros((stride, self.width))
+            model_key, task_key = jax.random.split(key)
+            layout = pack(jnp.array([stride]), stride, stride)
+            variables = self.model.init(model_key, features, layout, False)
+            params = {"model": variables["params"], "task": self.task.init(task_key)}
+            return Weights(
+                params={part: tree for part, tree in params.items() if tree},
+                batch_stats=variables.get("batch_stats", {}),
+            )
+
+        return jax.jit(init).trace(jax.eval_shape(jax.random.key, 0))

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 
+from c2f_jax import hashing
 from c2f_jax.windows import round_up
 
 
@@ -23,11 +24,12 @@ class Layout:
     """Where each video lies in a row. A video of length 0 is an empty place."""
 
     lengths: Int[Array, " videos"]
-    seeds: UInt32[Array, " videos"]
     video: Int[Array, " slots"]
     position: Int[Array, " slots"]
     length: Int[Array, " slots"]
     """The length of the slot's video."""
+    seed: UInt32[Array, " slots"]
+    """The seed of the slot's video for this step."""
     stride: int = struct.field(pytree_node=False, default=1)
     axis_name: str | None = struct.field(pytree_node=False, default=None)
     """The axis of devices that hold the batch's other rows."""
@@ -42,11 +44,13 @@ class Layout:
 
     def halved(self) -> "Layout":
         """The layout after pooling pairs of slots. Lengths round up."""
+        # A shift is one operation where `//` is ten, and XLA copies them into every mask.
         return self.replace(
-            lengths=(self.lengths + 1) // 2,
+            lengths=(self.lengths + 1) >> 1,
             video=self.video[::2],
-            position=self.position[::2] // 2,
-            length=(self.length[::2] + 1) // 2,
+            position=self.position[::2] >> 1,
+            length=(self.length[::2] + 1) >> 1,
+            seed=self.seed[::2],
             stride=self.stride // 2,
         )
 
@@ -80,10 +84,10 @@ class Layout:
         which is the position unless given.
         """
         time = self.position if time is None else time
-        slot = _mix(self.seeds[self.video] + _mix(time.astype(jnp.uint32)))
-        channel = _mix(jnp.arange(channels, dtype=jnp.uint32) + _name_hash(purpose))
-        bits = _mix(slot[:, None] ^ channel[None, :])
-        return ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
+        slot = hashing.mix(self.seed + hashing.mix(time.astype(jnp.uint32)))
+        salt = jnp.uint32(zlib.crc32(purpose.encode()))
+        channel = (jnp.arange(channels, dtype=jnp.uint32) + salt) * jnp.uint32(0x9E3779B1)
+        return hashing.uniform(slot[:, None] ^ channel[None, :])
 
 
 def pack(
@@ -101,21 +105,10 @@ def pack(
     video = jnp.searchsorted(ends[:-1], slot, side="right", method="compare_all")
     return Layout(
         lengths=lengths,
-        seeds=jnp.zeros(len(lengths), jnp.uint32) if seeds is None else jnp.asarray(seeds),
         video=video,
         position=slot - (ends - padded)[video],
         length=lengths[video],
+        seed=jnp.zeros(slots, jnp.uint32) if seeds is None else jnp.asarray(seeds)[video],
         stride=stride,
         axis_name=axis_name,
     )
-
-
-def _name_hash(name: str) -> UInt32[Array, ""]:
-    return jnp.uint32(zlib.crc32(name.encode()))
-
-
-def _mix(x: Shaped[Array, "..."]) -> UInt32[Array, "..."]:
-    """MurmurHash3's 32-bit finaliser: far cheaper than threefry, to compile and to run."""
-    x = (x ^ (x >> 16)) * jnp.uint32(0x85EBCA6B)
-    x = (x ^ (x >> 13)) * jnp.uint32(0xC2B2AE35)
-    return x ^ (x >> 16)

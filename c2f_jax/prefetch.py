@@ -1,15 +1,20 @@
 """Working ahead of a consumer, on threads, with bounded memory."""
 
 import collections
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+THREADS = min(os.cpu_count() or 1, 16)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+def prefetch(
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = THREADS
+) -> Iterator[Result]:
     """`map(work, items)`, at most `ahead` results early. `Executor.map` would take every item."""
     pool = ThreadPoolExecutor(ahead)
     try:

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from c2f_jax.data.synthetic import write_synthetic
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
@@ -24,3 +26,18 @@ def public_data(tmp_path_factory):
         return root / name
 
     return unpack
+
+
+@pytest.fixture(scope="session")
+def toy_data(tmp_path_factory):
+    """A synthetic data folder of 8 short videos in 2 folds, with every kind of label."""
+    root = tmp_path_factory.mktemp("toy") / "data"
+    write_synthetic(root, videos=8, frames=(60, 120), width=6, folds=2)
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Settings that shrink any MS-TCN recipe until it compiles in a second or two."""
+    model = {"model.stages": 1, "model.first_layers": 2, "model.channels": 8}
+    return {**model, "window": 2, "batch_size": 2, "epochs": 2}

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from c2f_jax.data.alignment import TOLERANCE
-from c2f_jax.data.features import FeatureFile, inspect_file, scan_values
+from c2f_jax.data.features import FeatureFile, inspect_file
 from c2f_jax.data.problems import Problems
 from c2f_jax.data.records import DataOptions, Features
 from c2f_jax.data.text import files_by_video, visible
@@ -68,9 +68,7 @@ class FeatureFolders:
                 fill_nan=self._options.fill_nan,
                 fps=self._options.fps,
             )
-            if not file.is_plainly_finite():
-                scan_values(features)
-            return features
+            return file.scan(features)
 
         pool = ThreadPoolExecutor(_THREADS)
         try:

@@ -4,12 +4,13 @@ import json
 import logging
 import math
 import mmap
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import xxhash
 from jaxtyping import Float, Shaped
 from numpy.typing import ArrayLike
 
@@ -54,10 +55,12 @@ class FeatureFile:
         _check_width(self.path, self.shape, self.shape, width)
         return if_square if self.shape == (width, width) else self.shape[1] == width
 
-    def is_plainly_finite(self) -> bool:
-        """Clears float32 files without copying them. If False, `scan_values` has the answer."""
+    def scan(self, features: Features) -> Features:
+        """`scan_values` for this file's features, without copying them if they are float32."""
         values = self.load()
-        return values.dtype == np.float32 and _is_finite(values)
+        if values.dtype == np.float32 and _is_finite(values):
+            return replace(features, checksum=xxhash.xxh3_64_intdigest(values.ravel("K")))
+        return scan_values(features)
 
 
 def inspect_file(path: Path) -> FeatureFile:
@@ -128,11 +131,19 @@ def write_sidecar(npy_path: str | Path, extractor: Extractor) -> None:
     Path(npy_path).with_suffix(".json").write_text(json.dumps(record) + "\n", encoding="utf-8")
 
 
-def scan_values(features: Features) -> None:
-    """Reads every value, a few megabytes at a time, so that a bad one is refused now."""
+def scan_values(features: Features) -> Features:
+    """Reads every value, so that a bad one is refused now, and adds their checksum."""
+    checksum = xxhash.xxh3_64()
+    for block in blocks(features):
+        checksum.update(block.data)
+    return replace(features, checksum=checksum.intdigest())
+
+
+def blocks(features: Features) -> Iterator[Float[np.ndarray, "frames width"]]:
+    """A recording, a few megabytes at a time."""
     step = max(1, _SCANNED_VALUES // features.width)
     for start in range(0, features.frames, step):
-        features.read(start, start + step)
+        yield features.read(start, start + step)
 
 
 def _read_sidecar(npy_path: Path) -> tuple[float | None, Extractor | None]:
@@ -201,7 +212,7 @@ def _features(
 def _copy_in_tiles(source: Stored) -> Float[np.ndarray, "frames width"]:
     """A C-ordered float32 copy. A transposition runs twice as fast in tiles that fit the cache."""
     if source.flags.c_contiguous:
-        return source.astype(np.float32)
+        return source.astype(np.float32, order="C")
     block = np.empty(source.shape, np.float32)
     frames, width = source.shape
     tile_frames = _TILE_FRAMES * max(1, _TILE_CHANNELS // width)

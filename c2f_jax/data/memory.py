@@ -90,7 +90,7 @@ def from_arrays(
         with problems.noted():
             source = f"features[{name!r}]"
             opened = array_features(array, name=source, width=width, fill_nan=fill_nan, fps=fps)
-            scan_values(opened)
+            opened = scan_values(opened)
             videos.append(annotate(name, opened))
             width = opened.width
     problems.stop_if_any()

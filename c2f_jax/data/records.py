@@ -55,6 +55,8 @@ class Features:
     """Gives the frames from `start` to `stop - 1` as C-ordered float32. Safe across threads."""
     fps: float | None = None
     extractor: Extractor | None = None
+    checksum: int = 0
+    """Of all the values, once they have been checked."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
 """Standardising features, so that any sensor's scale survives the cast to bfloat16."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
 
+from c2f_jax.data.features import blocks
 from c2f_jax.data.records import Features
 from c2f_jax.prefetch import prefetch
-
-BLOCK_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Scaler:
         return x if self.mean is None else (x - self.mean) / self.deviation
 
     @classmethod
-    def fit(cls, recordings: Sequence[Features], threads: int) -> "Scaler":
+    def fit(cls, recordings: Sequence[Features]) -> "Scaler":
         # Sums are taken around a real frame, so that a large mean does not cancel the variance.
         origin = recordings[0].read(0, 1)[0].astype(np.float64)
 
@@ -32,13 +31,6 @@ class Scaler:
             return np.sum([(x.sum(axis=0), np.einsum("tc,tc->c", x, x)) for x in centred], axis=0)
 
         frames = sum(features.frames for features in recordings)
-        mean, square = np.sum(list(prefetch(moments, recordings, threads)), axis=0) / frames
+        mean, square = np.sum(list(prefetch(moments, recordings)), axis=0) / frames
         deviation = np.sqrt((square - mean**2).clip(0)).astype(np.float32)
         return cls((origin + mean).astype(np.float32), np.where(deviation > 0, deviation, 1))
-
-
-def blocks(features: Features) -> Iterator[Float[np.ndarray, "frames width"]]:
-    """A recording in pieces of bounded size."""
-    step = max(BLOCK_VALUES // features.width, 1)
-    for start in range(0, features.frames, step):
-        yield features.read(start, min(start + step, features.frames))

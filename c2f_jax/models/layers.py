@@ -1,18 +1,24 @@
 """Layers for packed rows. Parameters are float32; arithmetic follows the input's type."""
 
+import functools
+import math
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from c2f_jax import temporal
+from c2f_jax import hashing, temporal
 from c2f_jax.packing import Layout
 from c2f_jax.temporal import Row
 
 
+@functools.partial(jax.jit, static_argnums=(1, 2))
 def fan_in_uniform(key: Array, shape: tuple[int, ...], fan_in: int) -> Array:
     """Uniform within 1/sqrt(fan-in), as in the papers' PyTorch; Flax's default is wider."""
-    return jax.random.uniform(key, shape, minval=-(fan_in**-0.5), maxval=fan_in**-0.5)
+    index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    first, second = jax.random.key_data(key)[:2]
+    return (2 * hashing.uniform(hashing.mix(index + first) ^ second) - 1) * fan_in**-0.5
 
 
 class Conv(nn.Module):

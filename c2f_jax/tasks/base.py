@@ -23,6 +23,8 @@ class Task:
     supervision: ClassVar[Supervision]
     per_video: ClassVar[bool] = False
     """Whether the answer is one label for a whole video."""
+    warms_up: ClassVar[bool] = False
+    """Whether the loss changes after the warm-up."""
 
     @property
     def model_classes(self) -> int:

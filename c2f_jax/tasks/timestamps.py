@@ -20,6 +20,7 @@ from c2f_jax.tasks.pseudo_labels import pseudo_labels
 @dataclass(frozen=True)
 class Timestamps(Task):
     supervision = "timestamps"
+    warms_up = True
 
     def known_labels(self, video: Video) -> Int[np.ndarray, " frames"] | None:
         if video.timestamps is None:

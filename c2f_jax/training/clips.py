@@ -24,8 +24,7 @@ class Clip:
 
 def cut_clips(videos: Sequence[Video], task: Task, window: int) -> list[Clip]:
     """Every frame of every video, in clips of at most ten times the median video's length."""
-    median = np.median([video.features.frames for video in videos])
-    limit = int(np.clip(TIMES_THE_MEDIAN * median, FEWEST_SLOTS * window, MOST_SLOTS * window))
+    limit = _limit([video.features.frames for video in videos], window)
     clips = []
     for video in videos:
         labels = task.known_labels(video)
@@ -33,6 +32,17 @@ def cut_clips(videos: Sequence[Video], task: Task, window: int) -> list[Clip]:
             for frames in _cut(labels, limit):
                 clips.append(Clip(video.features, frames, labels[frames.start : frames.stop]))
     return clips
+
+
+def clip_lengths(lengths: Sequence[int], window: int) -> list[int]:
+    """The clips' lengths for fully labelled videos of these lengths."""
+    limit = _limit(lengths, window)
+    return [len(part) for frames in lengths for part in _cut(np.zeros(frames, np.int8), limit)]
+
+
+def _limit(lengths: Sequence[int], window: int) -> int:
+    limit = TIMES_THE_MEDIAN * np.median(lengths)
+    return int(np.clip(limit, FEWEST_SLOTS * window, MOST_SLOTS * window))
 
 
 def _cut(labels: np.ndarray, limit: int) -> list[range]:

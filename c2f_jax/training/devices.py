@@ -9,8 +9,21 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from c2f_jax import hardware
+from c2f_jax.errors import InputError
 
 AXIS = "devices"
+
+
+def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> None:
+    """Joins a job of several hosts. What is None comes from the cluster, such as Slurm."""
+    try:
+        # Left alone, the coordinator would listen on every interface.
+        jax.distributed.initialize(coordinator, hosts, host, coordinator_bind_address=coordinator)
+    except ValueError as error:
+        raise InputError(
+            f"Cannot join the other hosts ({error}). Outside a cluster, give "
+            "--distributed HOST:PORT --hosts N --host I."
+        ) from None
 
 
 def axis_name() -> str | None:
@@ -65,7 +78,9 @@ def compile_parallel(
     compiled = parallel.lower(state, shared, rows).compile(hardware.compiler_options())
 
     def run(state: Any, shared: Any, rows: Any) -> Any:
-        return compiled(state, shared, jax.make_array_from_process_local_data(_sharding(AXIS), rows))
+        return compiled(
+            state, shared, jax.make_array_from_process_local_data(_sharding(AXIS), rows)
+        )
 
     return run
 

@@ -10,7 +10,6 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from c2f_jax import hardware
 from c2f_jax.batch import Picks
 from c2f_jax.data.scaling import Scaler
 from c2f_jax.network import Network
@@ -91,7 +90,9 @@ class Feed:
             for index, window in zip(clips[row], windows[row].tolist(), strict=True):
                 if index != EMPTY:
                     clip = self.clips[index]
-                    x = pooled_frames(clip.features.read, clip.frames, width, window, self.subsample)
+                    x = pooled_frames(
+                        clip.features.read, clip.frames, width, window, self.subsample
+                    )
                     pooled[row][start : start + len(x)] = self.scaler(x)
                     start += round_up(len(x), stride)
         return pooled
@@ -116,7 +117,7 @@ class Feed:
             return read_block(0)[1]
         features = jnp.zeros((capacity, width), dtype, device=devices.replicated())
         starts = range(0, self.offsets[-1], size)
-        for start, block in prefetch(read_block, starts, hardware.host_threads()):
+        for start, block in prefetch(read_block, starts):
             features = _write_block(features, block, start).block_until_ready()
         return features
 

@@ -3,13 +3,12 @@
 They reach the step as data, so one compiled program serves every fold and length of run.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import jax
 import numpy as np
 from flax import struct
 from jaxtyping import ArrayLike
-
-LEARNING_RATE_SHAPES = ("constant", "step", "cosine")
 
 
 @struct.dataclass
@@ -50,4 +49,11 @@ class Schedule:
             # Eq. 4, with i = taught + 1. A decay of 0 makes the teacher a copy until it starts.
             teacher_decay=np.float32(np.minimum(1 - 1 / (taught + 1), self.teacher_decay)),
             consistency=np.float32(self.consistency * taught / max(steps - warmup_steps - 1, 1)),
+        )
+
+    def continues(self, epochs: int, steps: int, steps_per_epoch: int) -> bool:
+        """Whether the first `steps` of a run planned for `epochs` are this schedule's too."""
+        ours, theirs = (s.dials(steps_per_epoch) for s in (self, replace(self, epochs=epochs)))
+        return jax.tree.all(
+            jax.tree.map(lambda a, b: np.array_equal(a[:steps], b[:steps]), ours, theirs)
         )

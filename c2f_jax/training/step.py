@@ -10,8 +10,8 @@ import optax
 from flax import struct
 from jaxtyping import Array, Float
 
-from c2f_jax import losses
 from c2f_jax.batch import Batch
+from c2f_jax.losses import Loss, consistency
 from c2f_jax.network import Network, Weights, flatten
 from c2f_jax.training.schedule import Dials
 
@@ -38,7 +38,7 @@ class Learner:
     """A network, and how it learns."""
 
     network: Network
-    losses: tuple[tuple[str, losses.Loss, float], ...] = ()
+    losses: tuple[tuple[str, Loss, float], ...] = ()
     """Name, function and weight of each loss beside the task's own."""
     weight_decay: float = 0.0
     teacher: bool = False
@@ -62,7 +62,9 @@ class Learner:
         gradient, batch_stats, terms = self.gradient(state, batch, dials)
         params = state.student.params
         # Weight decay joins the gradient, as in the papers' Adam; this is not AdamW.
-        update, adam = optax.scale_by_adam().update(gradient + self.weight_decay * params, state.adam)
+        update, adam = optax.scale_by_adam().update(
+            gradient + self.weight_decay * params, state.adam
+        )
         student = Weights(params - dials.learning_rate * update, batch_stats)
         teacher = state.teacher
         if teacher is not None:
@@ -83,7 +85,9 @@ class Learner:
                 terms[name] = weight * jax.vmap(loss, (0, None))(output.log_probs, batch).sum()
             if self.consistency:
                 taught = self._teach(state.final, batch, dials, output.log_probs.shape)
-                by_stage = jax.vmap(losses.consistency, (0, 0, None))(output.log_probs, taught, batch)
+                by_stage = jax.vmap(consistency, (0, 0, None))(
+                    output.log_probs, taught, batch
+                )
                 terms["consistency"] = dials.consistency * by_stage.sum()
             return sum(terms.values(), jnp.zeros(())), (batch_stats, terms)
 

@@ -10,9 +10,9 @@ import numpy as np
 from c2f_jax import hardware
 from c2f_jax.data.records import Video
 from c2f_jax.data.scaling import Scaler
-from c2f_jax.prefetch import prefetch
+from c2f_jax.prefetch import THREADS, prefetch
 from c2f_jax.training import devices
-from c2f_jax.training.clips import cut_clips
+from c2f_jax.training.clips import clip_lengths, cut_clips
 from c2f_jax.training.feed import Feed, Rows
 from c2f_jax.training.plan import Planner, choose_buckets
 from c2f_jax.training.program import Program, Shared, StepLosses
@@ -46,15 +46,18 @@ class Trainer:
         regime: Regime,
         videos: Sequence[Video],
         scaler: Scaler,
-        other_folds: Sequence[Sequence[Video]] = (),
+        other_folds: Sequence[Sequence[int]] = (),
     ) -> None:
-        """`other_folds` only sizes the arrays, so that all folds run one compiled program."""
+        """`other_folds` has their videos' lengths, so that all folds can share one program."""
         self.regime = regime
         network, windows = regime.learner.network, regime.windows
         stride, epochs = network.model.stride, regime.schedule.epochs
-        planner = Planner(windows, regime.batch_size, stride, epochs, regime.seed, jax.device_count())
-        clips = [cut_clips(fold, network.task, windows.sizes[0]) for fold in (videos, *other_folds)]
-        lengths = [[len(clip.frames) for clip in fold] for fold in clips]
+        planner = Planner(
+            windows, regime.batch_size, stride, epochs, regime.seed, jax.device_count()
+        )
+        clips = cut_clips(videos, network.task, windows.sizes[0])
+        lengths = [[len(clip.frames) for clip in clips]]
+        lengths += [clip_lengths(fold, windows.sizes[0]) for fold in other_folds]
         plans = [planner.plan(fold) for fold in lengths]
 
         self.plan = plans[0]
@@ -72,7 +75,7 @@ class Trainer:
         streamed = devices.anyone(too_large) if regime.stream is None else regime.stream
         if streamed:
             log.info("Streaming %.1f GiB of features from their files.", size / 2**30)
-        self.feed = Feed(clips[0], network, scaler, windows.subsample, streamed)
+        self.feed = Feed(clips, network, scaler, windows.subsample, streamed)
         # One step a dispatch already keeps a CPU busy, and a streamed step's rows are large.
         self._most_steps = 1 if streamed or hardware.on_cpu() else STEPS_PER_DISPATCH
 
@@ -95,8 +98,10 @@ class Trainer:
             rows = self.feed.rows(self.plan, steps, (self._most_steps, self._places), slots)
             return steps, Program(self.regime.learner, self.regime.windows, slots), shared, rows
 
-        ahead = hardware.host_threads() if self.feed.streamed else 1
-        for steps, program, shared, rows in prefetch(prepare, self._split(start, pause_every), ahead):
+        ahead = THREADS if self.feed.streamed else 1
+        for steps, program, shared, rows in prefetch(
+            prepare, self._split(start, pause_every), ahead
+        ):
             state, losses = program(state, shared, rows)
             yield steps, state, losses
 

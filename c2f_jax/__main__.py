@@ -1,0 +1,3 @@
+from c2f_jax.cli import main
+
+raise SystemExit(main())

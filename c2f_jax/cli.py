@@ -1,0 +1,210 @@
+"""The `c2f` command: arguments in, one call, results out.
+
+Each command imports what it needs when it runs, since JAX and Matplotlib take seconds to load.
+"""
+
+import argparse
+import json
+import logging
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import c2f_jax
+from c2f_jax.configs import RECIPES
+from c2f_jax.errors import C2FError, InputError, Interrupted
+from c2f_jax.video import DEFAULT_BACKBONE, DEFAULT_FPS
+
+Arguments = argparse.Namespace
+SETTING = "--config."
+
+
+def demo(args: Arguments) -> None:
+    """Train on synthetic data and show the scores and a picture."""
+    from c2f_jax.experiment.demo import demo
+
+    demo(args.workdir)
+
+
+def train(args: Arguments) -> None:
+    """Train, or resume, and score the test videos."""
+    config = c2f_jax.get_config(args.config, args.settings)
+    if args.distributed is not None:
+        from c2f_jax.training.devices import join_hosts
+
+        join_hosts(args.distributed or None, args.hosts, args.host)
+    if scores := c2f_jax.train(config, args.data, args.workdir):
+        _print_scores(scores, args.json)
+
+
+def evaluate(args: Arguments) -> None:
+    """Merge a run's scores, or restore it and score it on --data."""
+    _run_config_file(args)
+    _print_scores(c2f_jax.evaluate(args.workdir, args.data, args.fold), args.json)
+
+
+def predict(args: Arguments) -> None:
+    """Label feature files or videos."""
+    _run_config_file(args)
+    options = {"fold": args.fold, "fps": args.fps, "overwrite": args.overwrite}
+    c2f_jax.predict(args.workdir, args.inputs, args.out, args.format, **options)
+
+
+def score(args: Arguments) -> None:
+    """Score predictions in MS-TCN's text form."""
+    from c2f_jax.experiment.config import data_options
+
+    options = data_options(c2f_jax.get_config(RECIPES[0], args.settings))
+    _print_scores(c2f_jax.score(args.data, args.split, args.predictions, options), args.json)
+
+
+def report(args: Arguments) -> None:
+    """Write report.html for a run, or for several side by side."""
+    from c2f_jax.report import write_report
+
+    runs = [c2f_jax.results(workdir) for workdir in args.workdir]
+    print(write_report(runs, args.out or args.workdir[0] / "report.html"))
+
+
+def check(args: Arguments) -> None:
+    """List all of a data folder's problems, with a summary."""
+    from c2f_jax.data.check import check_folder
+    from c2f_jax.experiment.config import data_options
+
+    config = c2f_jax.get_config(args.config, args.settings)
+    findings = check_folder(args.data, data_options(config), config.window or None)
+    print(findings.summary)
+    if findings.problems:
+        listed = "".join(f"\n- {problem}" for problem in findings.problems)
+        raise InputError(f"{args.data} has {len(findings.problems)} problem(s):{listed}")
+
+
+def extract(args: Arguments) -> None:
+    """Turn videos into features with a pretrained image backbone."""
+    from c2f_jax.data.records import Extractor
+    from c2f_jax.video.extract import extract
+
+    extract(args.videos, args.out, Extractor(args.backbone, args.fps))
+
+
+def import_(args: Arguments) -> None:
+    """Make a workdir from a PyTorch checkpoint of MS-TCN, MS-TCN++ or Li et al.'s model."""
+    c2f_jax.import_checkpoint(args.checkpoint, args.data, args.workdir, args.config, args.settings)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    description = "Label every frame of a long recording with its action."
+    parser = argparse.ArgumentParser(prog="c2f", description=description)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[[Arguments], None], *folders: str, settings: bool = False) -> Any:
+        epilog = "Change any setting with --config.KEY=VALUE." if settings else None
+        name, about = run.__name__.rstrip("_"), run.__doc__
+        sub = commands.add_parser(name, help=about, description=about, epilog=epilog)
+        sub.set_defaults(run=run, takes_settings=settings)
+        for folder in folders:
+            sub.add_argument(f"--{folder}", type=Path, required=True, metavar="DIR")
+        return sub.add_argument
+
+    as_json = {"action": "store_true", "help": "print the scores as JSON"}
+    own_model = {"metavar": "FILE.py", "help": "a file that registers the run's own model"}
+    recipes = f"FILE.py, RECIPE or RECIPE:DATASET. Recipes: {', '.join(RECIPES)}"
+
+    add = command(demo)
+    add("--workdir", type=Path, default=Path("runs/demo"), metavar="DIR")
+
+    add = command(train, "data", "workdir", settings=True)
+    add("--config", required=True, metavar="NAME", help=recipes)
+    add("--json", **as_json)
+    add("--distributed", nargs="?", const="", metavar="HOST:PORT", help="train on several hosts")
+    add("--hosts", type=int, metavar="N", help="how many, unless a cluster says so")
+    add("--host", type=int, metavar="I", help="this one's number, from 0")
+
+    add = command(evaluate, "workdir")
+    add("--data", type=Path, metavar="DIR")
+    add("--fold", help="only this fold")
+    add("--config", **own_model)
+    add("--json", **as_json)
+
+    add = command(predict, "workdir", "out")
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help=".npy files, videos or folders")
+    add("--format", default="txt", choices=("txt", "csv", "vtt", "eaf", "npy"))
+    add("--fold", help="use this fold instead of the mean of all")
+    add("--fps", type=float, help="frames a second, for features that do not record it")
+    add("--overwrite", action="store_true", help="replace predictions that were edited since")
+    add("--config", **own_model)
+
+    add = command(score, "data", "predictions", settings=True)
+    add("--split", required=True, metavar="K")
+    add("--json", **as_json)
+
+    add = command(report)
+    add("--workdir", type=Path, required=True, nargs="+", action="extend", metavar="DIR")
+    add("--out", type=Path, metavar="FILE", help="default: report.html in the first workdir")
+
+    add = command(check, "data", settings=True)
+    add("--config", default=RECIPES[0], metavar="NAME", help="check against this config's window")
+
+    add = command(extract, "out")
+    add("videos", nargs="+", type=Path, metavar="VIDEO")
+    add("--fps", type=float, default=DEFAULT_FPS, help="default: %(default)g")
+    add("--backbone", default=DEFAULT_BACKBONE, help="a hub name or a folder; default: %(default)s")
+
+    add = command(import_, "data", "workdir", settings=True)
+    add("--checkpoint", type=Path, required=True, metavar="FILE")
+    add("--config", metavar="NAME", help="such as ms_tcn:50salads, which reads every second frame")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    arguments, settings = _take_settings(sys.argv[1:] if argv is None else argv)
+    args = parser.parse_args(arguments, Arguments(settings=settings))
+    if settings and not args.takes_settings:
+        parser.error(f"this command takes no {SETTING}KEY settings")
+    _log_to_stderr()
+    try:
+        args.run(args)
+    except (C2FError, OSError) as error:
+        print(f"c2f: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print(f"c2f: stopped. {stop}".strip(), file=sys.stderr)
+        return 128 + (stop.signal if isinstance(stop, Interrupted) else signal.SIGINT)
+    return 0
+
+
+def _take_settings(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Separates `--config.KEY=VALUE` and `--config.KEY VALUE`. A key alone means True."""
+    arguments, settings, waiting = [], {}, list(argv)
+    while waiting:
+        argument = waiting.pop(0)
+        if not argument.startswith(SETTING):
+            arguments.append(argument)
+            continue
+        key, has_value, value = argument.removeprefix(SETTING).partition("=")
+        if not has_value:
+            value = waiting.pop(0) if waiting and not waiting[0].startswith("--") else "True"
+        settings[key] = value
+    return arguments, settings
+
+
+def _run_config_file(args: Arguments) -> None:
+    if args.config:
+        c2f_jax.get_config(args.config)
+
+
+def _print_scores(scores: dict[str, Any], as_json: bool) -> None:
+    from c2f_jax.metrics.scores import format_scores
+
+    print(json.dumps(scores, indent=2) if as_json else format_scores(scores))
+
+
+def _log_to_stderr() -> None:
+    log = logging.getLogger("c2f_jax")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+    # Orbax reports through absl what the errors above say better.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)

@@ -1,0 +1,1 @@
+"""Runs: from a config and data to a workdir, and from a workdir to scores and predictions."""

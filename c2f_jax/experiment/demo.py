@@ -1,0 +1,32 @@
+"""A first run that needs no download: synthetic data, a small C2F-TCN, scores and a picture."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from c2f_jax.data.synthetic import write_synthetic
+from c2f_jax.experiment.train import train
+from c2f_jax.experiment.workdir import results
+from c2f_jax.metrics.scores import format_scores
+
+SETTINGS = {"epochs": 60, "batch_size": 4, "model.channels": 16, "optimizer.learning_rate": 3e-3}
+
+
+def demo(workdir: str | Path) -> None:
+    workdir = Path(workdir)
+    data, picture = workdir / "synthetic", workdir / "demo.png"
+    if not data.exists():
+        unfinished = workdir / ".synthetic"
+        write_synthetic(unfinished)
+        unfinished.rename(data)
+    scores = train("c2f_tcn", data, workdir, SETTINGS)
+
+    from c2f_jax.report import terminal_bars, write_overview  # Matplotlib is slow to import.
+
+    run = results(workdir)
+    fold, width = run.folds[0], shutil.get_terminal_size().columns
+    for video in fold.videos[:3]:
+        print(terminal_bars(video, fold.classes, min(width, 100), sys.stdout.isatty()), end="\n\n")
+    write_overview(run, picture)
+    print(f"Scores on held-out synthetic videos:\n{format_scores(scores)}\n")
+    print(f"Picture: {picture}\nData:    {data}\nNext:    c2f report --workdir {workdir}")

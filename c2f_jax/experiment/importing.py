@@ -1,0 +1,59 @@
+"""Making a workdir from a PyTorch checkpoint of the MS-TCN family."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from c2f_jax.data.folder import read_dataset
+from c2f_jax.errors import InputError
+from c2f_jax.experiment import identity
+from c2f_jax.experiment.config import data_options, from_settings, get_config, to_settings
+from c2f_jax.experiment.train import describe_run, start_run
+from c2f_jax.experiment.workdir import FoldRecord, Workdir
+from c2f_jax.models.from_torch import read_torch_checkpoint
+from c2f_jax.network import Weights
+from c2f_jax.training.checkpoints import Checkpoints
+
+
+def import_checkpoint(
+    checkpoint: str | Path,
+    data: str | Path,
+    workdir: str | Path,
+    config: str | None = None,
+    settings: Mapping[str, Any] = {},
+) -> None:
+    """Stores the checkpoint as the fold that `split` names, with the class names of `data`.
+
+    `config` gives the window: `ms_tcn:50salads` reads every second frame, as the original does.
+    """
+    imported = read_torch_checkpoint(Path(checkpoint))
+    recipe = to_settings(get_config(config or imported.recipe, settings))
+    model = to_settings({"model": {"name": imported.model_name, **imported.model_options}})
+    # The original read its features as they are, in float32, at one window.
+    as_trained = {"data.standardize": False, "float32": True, "augment.test": False}
+    fixed = {"window": recipe["window"] or 1, "augment.subsample": True, "task.name": "frames"}
+    others = {key: value for key, value in recipe.items() if not key.startswith("model.")}
+    resolved = from_settings(others | model | as_trained | fixed)
+
+    dataset = read_dataset(data, resolved.split, "frames", data_options(resolved))
+    record = describe_run(resolved, dataset, data)
+    if len(dataset.folds) > 1:
+        raise InputError("A checkpoint belongs to one fold: name it with --config.split.")
+    if (imported.classes, imported.width) != (len(record.classes), record.width):
+        raise InputError(
+            f"{checkpoint} has {imported.classes} classes and reads {imported.width} channels, but "
+            f"{data} has {len(record.classes)} and {record.width}. Give the data it was trained on."
+        )
+    run, (fold,) = Workdir(workdir), dataset.folds
+    start_run(run, record)
+    folder = run.fold(fold.name)
+    with folder.claimed():
+        checkpoints = Checkpoints(folder.checkpoints)
+        if checkpoints.steps():
+            raise InputError(f"{folder.path} already holds weights. {identity.ELSEWHERE}")
+        videos = identity.fingerprint_fold(fold)
+        folder.write(
+            FoldRecord(epochs=0, steps=0, window=resolved.window, batch_size=1, videos=videos)
+        )
+        checkpoints.save(0, Weights({"model": imported.params}, {}))
+        checkpoints.wait()

@@ -1,0 +1,121 @@
+"""A trained run, restored for prediction."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+from numpy.typing import ArrayLike
+
+from c2f_jax import hardware
+from c2f_jax.data.features import array_features, open_features
+from c2f_jax.data.records import Extractor, Features, Prediction
+from c2f_jax.data.scaling import Scaler
+from c2f_jax.errors import InputError, choose
+from c2f_jax.experiment.assembly import build_network
+from c2f_jax.experiment.config import from_settings
+from c2f_jax.experiment.workdir import FoldDir, FoldRecord, RunRecord, Workdir
+from c2f_jax.inference import Predictor
+from c2f_jax.network import Network, Weights
+from c2f_jax.training.checkpoints import Checkpoints
+from c2f_jax.video import VIDEO_SUFFIXES
+from c2f_jax.windows import Windows
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `load` gives. With several folds, predictions are the mean of their probabilities."""
+
+    record: RunRecord
+    config: ConfigDict
+    folds: dict[str, Predictor]
+    """Each fold's `network` and `weights`, by the fold's name."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.record.classes)
+
+    @property
+    def per_video(self) -> bool:
+        """Whether a prediction is one activity for the whole video."""
+        return next(iter(self.folds.values())).network.task.per_video
+
+    def predict(self, recording: ArrayLike | str | Path, fps: float | None = None) -> Prediction:
+        """Labels one recording: a (frames, width) array, a `.npy` file or a video file."""
+        return next(self.predict_all([self.open(recording, fps)]))
+
+    def predict_all(self, recordings: Sequence[Features]) -> Iterator[Prediction]:
+        """Labels many recordings from `open`, packed together, which is faster than one by one."""
+        with hardware.memory_errors_explained():
+            by_fold = (predictor.run(recordings) for predictor in self.folds.values())
+            for features, *answers in zip(recordings, *by_fold, strict=True):
+                probabilities = sum(answer.probabilities for answer in answers) / len(answers)
+                yield Prediction(self.classes, probabilities, probabilities.argmax(1), features.fps)
+
+    def open(self, recording: ArrayLike | str | Path, fps: float | None = None) -> Features:
+        """A recording's features, checked against those that the run was trained on."""
+        record, fill_nan = self.record, self.config.data.fill_nan
+        width, fps = record.width, fps or record.fps
+        if not isinstance(recording, str | Path):
+            return array_features(
+                recording, name="The array", width=width, fill_nan=fill_nan, fps=fps
+            )
+        extractor = (
+            Extractor(record.backbone, record.fps) if record.backbone and record.fps else None
+        )
+        if Path(recording).suffix.lower() not in VIDEO_SUFFIXES:
+            features = open_features(recording, width=width, fill_nan=fill_nan, fps=fps)
+            if extractor and features.extractor not in (None, extractor):
+                raise InputError(
+                    f"{recording} was extracted differently from the run's features. Extract it "
+                    f"again with --backbone {extractor.backbone} --fps {extractor.fps:g}."
+                )
+            return features
+        if extractor is None:
+            raise InputError(
+                f"{recording} is a video, but this run's features did not come from `c2f extract`. "
+                "Give a .npy file of features made as the training videos' were."
+            )
+        from c2f_jax.video.extract import video_features  # It needs the `video` extra.
+
+        return video_features(Path(recording), extractor)
+
+
+def load(workdir: str | Path, fold: int | str | None = None) -> Run:
+    """Restores one fold of a run, or all that are finished."""
+    hardware.enable_compile_cache()
+    run = Workdir(workdir)
+    record = run.read()
+    config = from_settings(record.settings)
+    network = build_network(config, len(record.classes), record.width)
+    predictors = {}
+    for folder in _usable_folds(run, fold):
+        step, weights = Checkpoints(folder.checkpoints).restore_weights(network.shapes)
+        trained = folder.read()
+        if step < trained.steps:
+            log.warning("%s is unfinished, at step %d of %d.", folder.path, step, trained.steps)
+        predictors[folder.name] = build_predictor(config, network, trained, weights)
+    return Run(record, config, predictors)
+
+
+def build_predictor(
+    config: ConfigDict, network: Network, fold: FoldRecord, weights: Weights
+) -> Predictor:
+    windows = Windows.around(fold.window, config.augment.test, config.augment.subsample)
+    scaler = Scaler()
+    if fold.mean is not None:
+        scaler = Scaler(np.array(fold.mean, np.float32), np.array(fold.deviation, np.float32))
+    return Predictor(network, weights, windows, scaler)
+
+
+def _usable_folds(run: Workdir, name: int | str | None) -> list[FoldDir]:
+    saved = {fold.name: fold for fold in run.folds() if Checkpoints(fold.checkpoints).steps()}
+    if not saved:
+        raise InputError(f"{run.path} has no checkpoint yet. Run `c2f train` on it first.")
+    if name is not None:
+        return [choose("trained fold", str(name), saved)]
+    return [fold for fold in saved.values() if fold.is_finished()] or list(saved.values())

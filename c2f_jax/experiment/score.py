@@ -1,0 +1,46 @@
+"""Scoring predictions that are already in files, whichever program wrote them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from c2f_jax.data.classes import find_background
+from c2f_jax.data.folder import read_truth
+from c2f_jax.data.predicted import find_predicted, read_predicted
+from c2f_jax.data.records import DataOptions
+from c2f_jax.errors import InputError
+from c2f_jax.metrics.results import FINAL, FoldResult, VideoResult, View
+from c2f_jax.metrics.scores import summarise
+
+FRAMES_OF_SLACK = 2
+"""Real predictions are a frame longer than their labels when the features are."""
+
+
+def score(
+    data: str | Path, split: int | str, predictions: str | Path, options: DataOptions | None = None
+) -> dict[str, Any]:
+    """Scores a folder of MS-TCN text files. Fold K may have its own subfolder, `split_K`."""
+    options = options or DataOptions()
+    classes, truth = read_truth(data, split, options)
+    results = []
+    for fold, videos in truth.items():
+        folder = Path(predictions) / f"split_{fold}"
+        folder = folder if folder.is_dir() else Path(predictions)
+        scored = tuple(_video(folder, name, labels, classes) for name, labels in videos.items())
+        results.append(
+            FoldResult(fold, classes, find_background(classes, options.background), scored)
+        )
+    return summarise(results)
+
+
+def _video(folder: Path, name: str, truth: np.ndarray, classes: tuple[str, ...]) -> VideoResult:
+    path = find_predicted(folder, name)
+    labels = read_predicted(path, classes)
+    if abs(len(labels) - len(truth)) > FRAMES_OF_SLACK:
+        raise InputError(
+            f"{path} has {len(labels)} labels, and the video has {len(truth)} frames. "
+            "Predict at the frame rate of the labels."
+        )
+    frames = min(len(labels), len(truth))
+    return VideoResult(name, truth[:frames], {FINAL: View(labels[:frames])})

@@ -1,0 +1,68 @@
+"""Starting a fold from another run's weights."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from c2f_jax.data.problems import some
+from c2f_jax.data.records import Dataset, Fold
+from c2f_jax.data.scaling import Scaler
+from c2f_jax.errors import InputError
+from c2f_jax.experiment import identity
+from c2f_jax.experiment.run import load
+from c2f_jax.experiment.workdir import Workdir
+from c2f_jax.network import Network, Weights
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    arrays: dict[str, Any]
+    """The weights to take over, by their path in the tree."""
+    scaler: Scaler
+    """The scaling of the features that those weights expect."""
+
+    def fill(self, fresh: Weights) -> Weights:
+        return jax.tree.map_with_path(
+            lambda path, x: self.arrays.get(jax.tree_util.keystr(path), x), fresh
+        )
+
+
+def inherit(source: str, network: Network, dataset: Dataset, fold: Fold) -> Inheritance | None:
+    """The weights of the run in `source`, but for those tied to classes if the classes differ.
+
+    They come from its fold of the same name, or else its first.
+    """
+    if not source:
+        return None
+    folders = {folder.name: folder for folder in Workdir(source).folds()}
+    name = fold.name if fold.name in folders else next(iter(folders), None)
+    run = load(source, name)
+    folder, predictor = folders[str(name)], run.folds[str(name)]
+    if leaked := identity.trained_on(folder, fold.test):
+        raise InputError(
+            f"{folder.path} was trained on {some(leaked)}, which fold {fold.name} is tested on. "
+            "Start from a run that has not seen them, or train with --config.split=all."
+        )
+    theirs, ours = _by_path(predictor.weights), _by_path(network.shapes)
+    larger = _by_path(_with_one_more_class(network).shapes)
+    tied = {path for path, x in ours.items() if x.shape != larger[path].shape or "'task'" in path}
+    same_answers = run.classes == dataset.classes and run.per_video == network.task.per_video
+    taken = [path for path in ours if same_answers or path not in tied]
+    if unfit := [p for p in taken if p not in theirs or theirs[p].shape != ours[p].shape]:
+        raise InputError(
+            f"The weights in {source} do not fit this model, starting at {unfit[0]}. Use its model "
+            f"({run.config.model.name}), with the same settings and {run.record.width} channels."
+        )
+    return Inheritance({path: theirs[path] for path in taken}, predictor.scaler)
+
+
+def _by_path(weights: Weights) -> dict[str, Any]:
+    return {jax.tree_util.keystr(path): x for path, x in jax.tree.leaves_with_path(weights)}
+
+
+def _with_one_more_class(network: Network) -> Network:
+    task = dataclasses.replace(network.task, classes=network.task.classes + 1)
+    model = network.model.clone(classes=network.model.classes + 1)
+    return dataclasses.replace(network, model=model, task=task)

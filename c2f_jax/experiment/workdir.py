@@ -1,0 +1,182 @@
+"""A run on disk. Nothing here imports JAX.
+
+run.json            format version, config, classes, feature width
+scores.json         the mean over the folds that are done
+fold1/fold.json     what the fold derived from its training videos, and which those were
+fold1/checkpoints/  Orbax checkpoints, by step
+fold1/results.npz   its predictions for the test videos
+fold1/history.jsonl its losses by epoch; TensorBoard's events lie beside it
+"""
+
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+
+from c2f_jax.errors import C2FError, InputError
+from c2f_jax.metrics.results import FoldResult, RunResults, load_results
+from c2f_jax.metrics.scores import summarise
+
+FORMAT = 1
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What all folds of a run share."""
+
+    settings: dict[str, Any]
+    classes: list[str]
+    width: int
+    data: str | None
+    """Where the data folder was, for `evaluate`. Predicting does not need it."""
+    fps: float | None
+    backbone: str | None
+    format: int = FORMAT
+
+
+@dataclass(frozen=True)
+class FoldRecord:
+    epochs: int
+    steps: int
+    window: int
+    batch_size: int
+    videos: dict[str, dict[str, list[int]]]
+    """For `train`, `test` and `validation`, each video's frames and two checksums."""
+    mean: list[float] | None = None
+    deviation: list[float] | None = None
+
+
+class FoldDir:
+    def __init__(self, workdir: Path, name: str) -> None:
+        self.name = name
+        self.path = workdir / f"fold{name if name.isdecimal() else '_' + name}"
+        self.record_path = self.path / "fold.json"
+        self.checkpoints = self.path / "checkpoints"
+        self.results = self.path / "results.npz"
+        self.history = self.path / "history.jsonl"
+
+    def read(self) -> FoldRecord:
+        return _read_record(self.record_path, FoldRecord)
+
+    def write(self, record: FoldRecord) -> None:
+        write_json(self.record_path, dataclasses.asdict(record), indent=None)
+
+    def is_finished(self) -> bool:
+        return (self.checkpoints / str(self.read().steps)).is_dir()
+
+    def has_results(self) -> bool:
+        try:
+            load_results(self.results)
+        except InputError:
+            return False
+        return True
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps other jobs out of this fold. The system frees the lock when a job dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise C2FError(
+                f"Another job is training {self.path}. Wait for it, or choose another split."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+class Workdir:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).resolve()
+        self.record_path = self.path / "run.json"
+
+    def read(self) -> RunRecord:
+        if not self.record_path.is_file():
+            raise InputError(f"{self.path} has no run.json. Name a workdir that `c2f train` wrote.")
+        return _read_record(self.record_path, RunRecord)
+
+    def write(self, record: RunRecord) -> None:
+        write_json(self.record_path, dataclasses.asdict(record))
+
+    def locked(self) -> filelock.BaseFileLock:
+        """Held briefly, around the files that the jobs of all folds share."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        return filelock.FileLock(self.path / ".lock")
+
+    def fold(self, name: str) -> FoldDir:
+        return FoldDir(self.path, name)
+
+    def folds(self) -> list[FoldDir]:
+        """The folds that have started, in order."""
+        folders = (path.parent.name for path in self.path.glob("fold*/fold.json"))
+        names = [folder.removeprefix("fold").removeprefix("_") for folder in folders]
+        folds = [self.fold(name) for name in sorted(names, key=lambda name: (len(name), name))]
+        return [fold for fold in folds if fold.record_path.is_file()]
+
+    def scored(self) -> tuple[FoldResult, ...]:
+        """The results of the folds that are done."""
+        return tuple(load_results(fold.results) for fold in self.folds() if fold.results.is_file())
+
+    def scores(self, fold: int | str | None = None) -> dict[str, Any]:
+        return summarise([done for done in self.scored() if fold is None or done.fold == str(fold)])
+
+    def write_scores(self) -> dict[str, Any]:
+        with self.locked():
+            scores = self.scores()
+            write_json(self.path / "scores.json", scores)
+        return scores
+
+
+def results(workdir: str | Path) -> RunResults:
+    """A run's predictions and curves, for the figures of `c2f_jax.report`."""
+    run = Workdir(workdir)
+    run.read()
+    history = {fold.name: read_history(fold.history) for fold in run.folds()}
+    return RunResults(
+        run.path.name, run.scored(), {name: rows for name, rows in history.items() if rows}
+    )
+
+
+def read_history(path: Path) -> list[dict[str, float]]:
+    # A killed job may leave half a row after the last line end.
+    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.is_file() else []
+    return [json.loads(line) for line in lines]
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write, which takes the place of `path` only once it is whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(value, indent=indent) + "\n", encoding="utf-8")
+
+
+def _read_record(path: Path, kind: type[Record]) -> Record:
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8"))
+        if (version := fields.get("format", FORMAT)) <= FORMAT:
+            return kind(**fields)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+    raise InputError(
+        f"{path} has format {version}, and this c2f_jax reads up to {FORMAT}. Upgrade c2f_jax."
+    )

@@ -1,0 +1,162 @@
+"""Orbax checkpoints that survive a crash, a full disk and a damaged file.
+
+Each holds `weights` (the named arrays that predict), `training` (all that resuming needs) and
+`checksums` of both. Arrays are saved from the host, so any devices can restore them.
+"""
+
+import logging
+import shutil
+import zlib
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from c2f_jax.errors import C2FError, InputError
+from c2f_jax.network import Weights
+
+KEPT = 2
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self._writer = ThreadPoolExecutor(1)
+        self._saving: Future[None] | None = None
+
+    def steps(self) -> list[int]:
+        """The saved steps, newest first. Orbax names a folder only once it is whole."""
+        names = (path.name for path in self._folder.glob("*"))
+        return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
+
+    def save(self, step: int, weights: Weights, state: Any = None) -> None:
+        """Starts writing, in the background. `wait` raises if it fails."""
+        self.wait()
+        items = {"weights": {"params": weights.params, "batch_stats": weights.batch_stats}}
+        if state is not None:
+            items["training"] = _by_name(state)
+        self._saving = self._writer.submit(self._write, step, items)
+
+    def wait(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving is not None:
+            saving.result()
+
+    def restore_weights(self, like: Weights) -> tuple[int, Weights]:
+        """The newest good checkpoint's step, and its weights in the shapes of `like`."""
+        return self._newest_good(lambda step: _fill(like, _by_name(self._read(step, "weights"))))
+
+    def restore_state(self, like: Any) -> tuple[int, Any]:
+        """As `restore_weights`, for the whole training state. Sets damaged checkpoints aside."""
+
+        def read(step: int) -> Any:
+            self._read(step, "weights")
+            return _fill(like, self._read(step, "training"))
+
+        step, state = self._newest_good(read)
+        for damaged in self.steps()[: self.steps().index(step)]:
+            aside = self._folder / f"{damaged}.damaged"
+            shutil.rmtree(aside, ignore_errors=True)
+            (self._folder / str(damaged)).rename(aside)
+        return step, state
+
+    def _newest_good(self, read: Callable[[int], Any]) -> tuple[int, Any]:
+        for index, step in enumerate(steps := self.steps()):
+            try:
+                restored = read(step)
+            except InputError:
+                raise
+            except Exception as error:  # Orbax and TensorStore raise many kinds for a bad file.
+                log.debug("Cannot restore step %d: %s", step, error)
+                continue
+            if index > 0:
+                newest = self._folder / str(steps[0])
+                log.warning("%s is damaged. Using the last good checkpoint, %d.", newest, step)
+            return step, restored
+        raise InputError(
+            f"{self._folder} holds {'only damaged checkpoints' if steps else 'no checkpoint'}. "
+            f"Restore it from a copy, or delete {self._folder.parent} and train again."
+        )
+
+    def _read(self, step: int, item: str) -> Any:
+        wanted = {item: ocp.args.PyTreeRestore(), "checksums": ocp.args.JsonRestore()}
+        restored = _checkpointer(*wanted).restore(
+            self._folder / str(step), ocp.args.Composite(**wanted)
+        )
+        if _checksum(restored[item]) != restored["checksums"][item]:
+            raise ValueError("the checksum differs")
+        return restored[item]
+
+    def _write(self, step: int, items: dict[str, Any]) -> None:
+        args = {name: ocp.args.PyTreeSave(tree) for name, tree in items.items()}
+        checksums = ocp.args.JsonSave({name: _checksum(tree) for name, tree in items.items()})
+        try:
+            self._folder.mkdir(exist_ok=True)
+            self._remove_unfinished()
+            composite = ocp.args.Composite(checksums=checksums, **args)
+            _checkpointer(*composite.keys()).save(self._folder / str(step), composite)
+        except Exception as error:
+            self._remove_unfinished()
+            kept = f"Checkpoint {self.steps()[0]} is intact. " if self.steps() else ""
+            raise C2FError(
+                f"Cannot save a checkpoint in {self._folder}: {str(error)[:200]}\n{kept}If the disk "
+                "is full, free some space; the same command then resumes."
+            ) from error
+        for old in self.steps()[KEPT:]:
+            shutil.rmtree(self._folder / str(old))
+
+    def _remove_unfinished(self) -> None:
+        for path in self._folder.glob("*.orbax-checkpoint-tmp*"):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _checkpointer(*items: str) -> ocp.Checkpointer:
+    """One that acts alone: with several hosts, only the writer touches checkpoints."""
+    host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    registry = ocp.handlers.DefaultCheckpointHandlerRegistry()
+    for item in items:
+        handler: Any = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+        args: Any = (ocp.args.PyTreeSave, ocp.args.PyTreeRestore)
+        if item == "checksums":
+            handler = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
+            args = (ocp.args.JsonSave, ocp.args.JsonRestore)
+        for kind in args:
+            registry.add(item, kind, handler)
+    options = ocp.CompositeOptions(multiprocessing_options=alone)
+    composite = ocp.CompositeCheckpointHandler(handler_registry=registry, composite_options=options)
+    return ocp.Checkpointer(composite, multiprocessing_options=alone)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="-")
+
+
+def _by_name(tree: Any) -> dict[str, np.ndarray]:
+    """The arrays of a tree, without the empty ones that Orbax refuses."""
+    return {_name(path): x for path, x in jax.tree.leaves_with_path(tree) if x.size}
+
+
+def _fill(like: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """A tree like `like`, from named arrays. Orbax does not check NumPy arrays' shapes."""
+    wanted = {name: x.shape for name, x in _by_name(like).items()}
+    stored = {name: np.shape(x) for name, x in arrays.items()}
+    if differing := sorted(name for name, _ in wanted.items() ^ stored.items()):
+        raise InputError(
+            f"The checkpoint does not fit the model, starting at {differing[0]}. "
+            "Define the model as it was when the run was trained."
+        )
+    return jax.tree.map_with_path(lambda path, x: np.asarray(arrays.get(_name(path), x)), like)
+
+
+def _checksum(tree: Any) -> int:
+    checksum = 0
+    for leaf in jax.tree.leaves(tree):
+        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
+    return checksum
