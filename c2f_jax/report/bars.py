@@ -56,7 +56,8 @@ def write_overview(run: RunResults, path: Path | str) -> Path:
 
 def _plot_videos(videos: Sequence[ScoredVideo], colours: Colours, layers: bool) -> Figure:
     rows = 2 + (len(videos[0].video.views) if layers else 1)
-    figure, panels = new_figure(10, 0.15 + len(videos) * (0.62 + 0.26 * rows), len(videos))
+    height = 0.15 + len(videos) * (0.72 + 0.26 * rows)
+    figure, panels = new_figure(10, height, len(videos))
     seen = set()
     for axes, scored in zip(panels, videos, strict=True):
         seen.update(_draw_video(axes, scored, colours, layers))
@@ -85,7 +86,7 @@ def _draw_video(axes: Axes, scored: ScoredVideo, colours: Colours, layers: bool)
     if (confidence := confidence_row(video, COLUMNS // 4)) is not None:
         floor, edges = len(names) + 0.5, np.linspace(0, duration, len(confidence) + 1)
         axes.axhspan(floor - 0.93, floor, color=MUTED, alpha=0.08, linewidth=0)
-        axes.stairs(floor - 0.93 * confidence, edges, baseline=floor, fill=True, color="#8b97a5")
+        axes.stairs(floor - 0.93 * confidence, edges, baseline=floor, fill=True, color="#a3aeba")
         names.append("confidence")
     if video.timestamps is not None:
         times = (video.timestamps + 0.5) * duration / video.length
@@ -96,7 +97,7 @@ def _draw_video(axes: Axes, scored: ScoredVideo, colours: Colours, layers: bool)
     axes.tick_params(axis="y", length=0)
     axes.tick_params(axis="x", labelsize=8, labelcolor=MUTED)
     axes.spines["left"].set_visible(False)
-    axes.set_title(literal(video.name, 50), loc="left", size=10, weight="bold", color=INK)
+    axes.set_title(literal(video.name, 50), loc="left", size=10, color=INK)
     extent = f"{duration:,.0f} seconds" if video.fps else f"{video.length:,} frames"
     axes.set_title(f"{scored.caption}  ·  {extent}".lstrip(" ·"), loc="right", size=9, color=MUTED)
     return [classes[label] for label in labels_in(rows)]

@@ -9,6 +9,7 @@ import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from c2f_jax.errors import InputError
 from c2f_jax.metrics.results import FoldResult, RunResults
@@ -32,7 +33,9 @@ def new_figure(
     width: float, height: float, rows: int = 1, columns: int = 1, **grid: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure of so many inches, and its axes in reading order."""
-    figure = NotebookFigure(figsize=(width, height), layout="constrained")
+    figure = NotebookFigure(
+        figsize=(width, height), layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08)
+    )
     panels = list(figure.subplots(rows, columns, squeeze=False, **grid).flat)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)

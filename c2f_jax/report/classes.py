@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Int
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from c2f_jax.metrics.breakdowns import confusion, scores_by_class
@@ -23,7 +24,7 @@ def plot_classes(run: RunResults, colours: Colours | None = None) -> Figure:
     shown, note = _shown(confusion(folds))
     names = [folds[0].classes[label] for label in shown]
     keys = [key for key in CLASS_SCORES if any(key in scores[name] for name in names)]
-    figure, panels = new_figure(7.5, 0.9 + _row_height(len(names)) * len(names), 1, len(keys))
+    figure, panels = new_figure(6.3, 0.9 + _row_height(len(names)) * len(names), 1, len(keys))
     for axes, key in zip(panels, keys, strict=True):
         values = [scores[name].get(key, np.nan) for name in names]
         axes.barh(range(len(names)), values, 0.75, color=[colours[name] for name in names])
@@ -48,13 +49,14 @@ def plot_confusion(run: RunResults, colours: Colours | None = None) -> Figure:
     numbered = len(names) <= MOST_NUMBERED
     side = max(3.0, (0.3 if numbered else 0.15) * len(names)) + 0.07 * max(map(len, labels))
     figure, (axes,) = new_figure(side + 1.6, side + 0.7)
-    mesh = axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=100)
+    # Mistakes are a few percent each, and would not show on a linear scale.
+    mesh = axes.pcolormesh(places, places, shares, cmap="Blues", norm=PowerNorm(0.6, 0, 100))
     swatches = [colours[name] for name in names]
     axes.barh(places, 0.4, 1, left=-1, color=swatches)
     axes.bar(places, 0.4, 1, bottom=len(names) - 0.4, color=swatches)
     for row, column in np.argwhere(shares >= 0.5) if numbered else ():
         share = shares[row, column]
-        ink = "white" if share > 55 else INK
+        ink = "white" if share > 40 else INK
         text = axes.text(column, row, f"{share:.0f}", ha="center", va="center", size=8, color=ink)
         text.set_in_layout(False)
     axes.set_yticks(places, labels)

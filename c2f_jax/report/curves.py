@@ -50,7 +50,9 @@ def plot_history(*runs: RunResults, keys: Sequence[str] | None = None) -> Figure
                     axes.plot(*np.transpose(points), color=colour, marker=marker, linewidth=1.1)
         axes.set_title(literal(key), fontsize=10)
         axes.set_xlabel("Epoch", fontsize=9)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        )
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.grid(axis="y", color=FAINT)
     for axes in panels[len(keys) :]:

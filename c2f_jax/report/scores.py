@@ -65,7 +65,7 @@ def _grouped_bars(
         bars = [(c, v[group]) for c, v in zip(colours, values, strict=True) if group in v]
         for place, (colour, folds) in enumerate(bars):
             x = centre + width * (place - (len(bars) - 1) / 2)
-            mean, spread = np.mean(folds), np.std(folds)
+            mean, spread = float(np.mean(folds)), float(np.std(folds))
             axes.bar(x, mean, 0.92 * width, color=colour, alpha=0.85)
             if len(folds) > 1:
                 axes.plot([x, x], [mean - spread, mean + spread], color=INK, linewidth=1)
