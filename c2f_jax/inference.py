@@ -82,7 +82,7 @@ class Predictor:
         pieces = cut_pieces([features.frames for features in recordings], self.windows, model)
         slots = row_slots(pieces, model)
         weights = jax.device_put(self.weights)
-        forward = compiled_forward(self.network, slots, self.weights)
+        forward = compiled_forward(self.network, slots)
 
         def run_row(row: list[tuple[int, Piece]]) -> list[tuple[Piece, dict[str, np.ndarray]]]:
             lengths = np.zeros(PIECES_PER_ROW, np.int32)
@@ -155,10 +155,8 @@ def fill_rows(pieces: Sequence[Piece], slots: int, stride: int) -> list[list[tup
     return rows
 
 
-_programs: dict[tuple[Network, int], jax.stages.Compiled] = {}
-
-
-def compiled_forward(network: Network, slots: int, weights: Weights) -> jax.stages.Compiled:
+@functools.cache
+def compiled_forward(network: Network, slots: int) -> jax.stages.Compiled:
     """The forward pass for rows of one size, compiled once for all folds."""
 
     def forward(
@@ -168,9 +166,12 @@ def compiled_forward(network: Network, slots: int, weights: Weights) -> jax.stag
         output, _ = network.apply(weights, features, layout, train=False)
         return {LAST_STAGE: jax.numpy.exp(output.log_probs[-1]), **output.layers}
 
-    if (network, slots) not in _programs:
-        features = jax.ShapeDtypeStruct((slots, network.width), network.dtype)
-        lengths = jax.ShapeDtypeStruct((PIECES_PER_ROW,), np.int32)
-        lowered = jax.jit(forward).lower(weights, features, lengths)
-        _programs[network, slots] = lowered.compile(hardware.compiler_options())
-    return _programs[network, slots]
+    features = jax.ShapeDtypeStruct((slots, network.width), network.dtype)
+    lengths = jax.ShapeDtypeStruct((PIECES_PER_ROW,), np.int32)
+    lowered = jax.jit(forward).lower(network.shapes, features, lengths)
+    return lowered.compile(hardware.compiler_options())
+
+
+def compile_ahead(network: Network, windows: Windows, lengths: Sequence[int]) -> None:
+    """Compiles what predicting recordings of these lengths will need, before there are weights."""
+    compiled_forward(network, row_slots(cut_pieces(lengths, windows, network.model), network.model))

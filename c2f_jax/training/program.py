@@ -31,6 +31,9 @@ class Shared:
     """How many of the dispatch's steps to take."""
 
 
+Dispatch = Callable[[TrainState, Shared, Rows], tuple[TrainState, StepLosses]]
+
+
 @dataclass(frozen=True)
 class Program:
     learner: Learner
@@ -68,14 +71,17 @@ class Program:
             return take_step(0, carry)
         return jax.lax.fori_loop(0, shared.steps, take_step, carry)
 
-    def __call__(
-        self, state: TrainState, shared: Shared, rows: Rows
-    ) -> tuple[TrainState, StepLosses]:
-        """Runs on all devices, compiling on the first call with these shapes. Donates `state`."""
+    def compile(self, state: TrainState, shared: Shared, rows: Rows) -> Dispatch:
+        """The program for all devices, given arguments of the right shapes. It donates `state`."""
         key = (self, *(x.shape for x in jax.tree.leaves((shared, rows))))
         if key not in _compiled:
+            state, shared = jax.tree.map(_replicated_like, (state, shared))
             _compiled[key] = devices.compile_parallel(self.train_steps, state, shared, rows)
-        return _compiled[key](state, shared, rows)
+        return _compiled[key]
 
 
-_compiled: dict[Any, Callable[..., Any]] = {}
+_compiled: dict[Any, Dispatch] = {}
+
+
+def _replicated_like(x: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=devices.replicated())

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,10 +15,10 @@ from c2f_jax.data.scaling import Scaler
 from c2f_jax.prefetch import THREADS, prefetch
 from c2f_jax.training import devices
 from c2f_jax.training.clips import clip_lengths, cut_clips
-from c2f_jax.training.feed import Feed, Rows
+from c2f_jax.training.feed import Feed, Rows, Stored
 from c2f_jax.training.plan import Planner, choose_buckets
-from c2f_jax.training.program import Program, Shared, StepLosses
-from c2f_jax.training.schedule import Schedule
+from c2f_jax.training.program import Dispatch, Program, Shared, StepLosses
+from c2f_jax.training.schedule import Dials, Schedule
 from c2f_jax.training.step import Learner, TrainState
 from c2f_jax.windows import Windows
 
@@ -87,23 +89,44 @@ class Trainer:
         `state` is on the host. A yielded state is on the devices, and is valid until the next one.
         A dispatch ends at every multiple of `pause_every` steps.
         """
-        stored = self.feed.store(self._capacity)
+        # Every bucket compiles at once, while the features are read.
+        with ThreadPoolExecutor() as pool:
+            used = np.unique(self._bucket_of_step[start:])
+            compiling = {bucket: pool.submit(self._compile, bucket, state) for bucket in used}
+            stored = self.feed.store(self._capacity)
         state = devices.replicate(state)
 
-        def prepare(steps: range) -> tuple[range, Program, Shared, Rows]:
+        def prepare(steps: range) -> tuple[range, Shared, Rows]:
             slots = self.buckets[self._bucket_of_step[steps.start]]
-            padded = np.minimum(steps.start + np.arange(self._most_steps), steps.stop - 1)
-            dials = jax.tree.map(lambda x: x[padded], self.dials)
-            shared = Shared(stored, *devices.replicate((dials, np.array(len(steps), np.int32))))
-            rows = self.feed.rows(self.plan, steps, (self._most_steps, self._places), slots)
-            return steps, Program(self.regime.learner, self.regime.windows, slots), shared, rows
+            return (
+                steps,
+                Shared(stored, *devices.replicate(self._dials(steps))),
+                self._rows(steps, slots),
+            )
 
         ahead = THREADS if self.feed.streamed else 1
-        for steps, program, shared, rows in prefetch(
-            prepare, self._split(start, pause_every), ahead
-        ):
-            state, losses = program(state, shared, rows)
+        for steps, shared, rows in prefetch(prepare, self._split(start, pause_every), ahead):
+            dispatch = compiling[self._bucket_of_step[steps.start]].result()
+            state, losses = dispatch(state, shared, rows)
             yield steps, state, losses
+
+    def _compile(self, bucket: int, state: TrainState) -> Dispatch:
+        network, slots = self.regime.learner.network, self.buckets[bucket]
+        labels: Any = jax.ShapeDtypeStruct((self._capacity,), np.int32)
+        features: Any = jax.ShapeDtypeStruct((self._capacity, network.width), network.dtype)
+        stored = Stored(labels, None if self.feed.streamed else features)
+        program = Program(self.regime.learner, self.regime.windows, slots)
+        return program.compile(
+            state, Shared(stored, *self._dials(range(1))), self._rows(range(0), slots)
+        )
+
+    def _dials(self, steps: range) -> tuple[Dials, np.ndarray]:
+        """The dials of `steps`, padded to a whole dispatch, and how many are real."""
+        padded = np.minimum(steps.start + np.arange(self._most_steps), steps.stop - 1)
+        return jax.tree.map(lambda x: x[padded], self.dials), np.array(len(steps), np.int32)
+
+    def _rows(self, steps: range, slots: int) -> Rows:
+        return self.feed.rows(self.plan, steps, (self._most_steps, self._places), slots)
 
     def _split(self, start: int, pause_every: int) -> Iterator[range]:
         """Runs of steps that share a bucket and fit one dispatch."""
