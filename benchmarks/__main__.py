@@ -71,8 +71,8 @@ def run(options: argparse.Namespace, scratch: Path) -> int:
 
     gpu, gib = find_gpu()
     # Beside a GPU, the eager cases are soon ready and leave their cores to those that compile.
-    jobs = options.jobs or (os.cpu_count() or 1) * (2 if gpu else 1)
-    limits = Limits(jobs, 0.85 * gib or float("inf"), options.prepare_limit, options.timing_limit)
+    jobs = options.jobs or int((os.cpu_count() or 1) * (1.5 if gpu else 1))
+    limits = Limits(jobs, 0.8 * gib or float("inf"), options.prepare_limit, options.timing_limit)
     used = [a for case in cases for a in case.arguments if isinstance(a, workloads.Workload)]
     origins = {w.name: w.origin + ", toy size: the ratios mean nothing" * w.toy for w in used}
     table = Table(describe_hardware(gpu), origins, options.json)

@@ -72,7 +72,7 @@ def cpu(sources: Sources) -> Iterator[Case]:
 def batch_size(sources: Sources) -> Iterator[Case]:
     """The paper's section 4.6: time and memory to train on a video of Breakfast, by batch size."""
     breakfast = sources.workload("breakfast")
-    for size in (2,) if sources.toy else (5, 20, 100):
+    for size in (2,) if sources.toy else (5, 20, 50):
         sample = breakfast.sample(100)
         for side, recipe, window in [
             ("c2f_tcn-window-10", "c2f_tcn", 10),
@@ -133,6 +133,8 @@ def _few_steps(workload: Workload, recipe: str) -> Workload:
     """Few enough videos that many cases fit on one GPU, with as many in a step as ever."""
     if recipe != "c2f_tcn":
         return workload.sample(96)
+    if _feature_gib(workload) < 1:
+        return workload
     per_step = len(workload.train) / workload.steps(workload.settings.batch_size)
     return workload.sample(int(2 * per_step))
 

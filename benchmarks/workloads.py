@@ -75,11 +75,11 @@ class Workload:
     toy: bool = False
 
     def sample(self, videos: int) -> "Workload":
-        """Keeps training videos at evenly spaced ranks of length, shortest and longest included."""
+        """Keeps training videos at evenly spaced quantiles of length."""
         if videos >= len(self.train):
             return self
         ranked = sorted(self.train, key=len)
-        kept = tuple(ranked[round(i)] for i in np.linspace(0, len(ranked) - 1, videos))
+        kept = tuple(ranked[(2 * i + 1) * len(ranked) // (2 * videos)] for i in range(videos))
         return replace(self, train=kept, test=())
 
     def steps(self, batch_size: int) -> int:
