@@ -31,6 +31,8 @@ def demo(args: Arguments) -> None:
 def train(args: Arguments) -> None:
     """Train, or resume, and score the test videos."""
     config = c2f_jax.get_config(args.config, args.settings)
+    if args.distributed is None and (args.hosts, args.host) != (None, None):
+        raise InputError("--hosts and --host need --distributed HOST:PORT.")
     if args.distributed is not None:
         from c2f_jax.training.devices import join_hosts
 
@@ -42,14 +44,17 @@ def train(args: Arguments) -> None:
 def evaluate(args: Arguments) -> None:
     """Merge a run's scores, or restore it and score it on --data."""
     _run_config_file(args)
-    _print_scores(c2f_jax.evaluate(args.workdir, args.data, args.fold), args.json)
+    _print_scores(c2f_jax.evaluate(args.workdir, args.data, args.fold, args.settings), args.json)
 
 
 def predict(args: Arguments) -> None:
     """Label feature files or videos."""
     _run_config_file(args)
     options = {"fold": args.fold, "fps": args.fps, "overwrite": args.overwrite}
-    c2f_jax.predict(args.workdir, args.inputs, args.out, args.format, **options)
+    written = c2f_jax.predict(args.workdir, args.inputs, args.out, args.format, **options)
+    for video, activity, probability in written.activities:
+        print(f"{video}\t{activity}\t{probability:.4f}")
+    print(f"Wrote {len(written.files)} file(s) in {args.out}.", file=sys.stderr)
 
 
 def score(args: Arguments) -> None:
@@ -100,7 +105,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Callable[[Arguments], None], *folders: str, settings: bool = False) -> Any:
-        epilog = "Change any setting with --config.KEY=VALUE." if settings else None
+        epilog = "Change a setting with --config.KEY=VALUE." if settings else None
         name, about = run.__name__.rstrip("_"), run.__doc__
         sub = commands.add_parser(name, help=about, description=about, epilog=epilog)
         sub.set_defaults(run=run, takes_settings=settings)
@@ -122,8 +127,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--hosts", type=int, metavar="N", help="how many, unless a cluster says so")
     add("--host", type=int, metavar="I", help="this one's number, from 0")
 
-    add = command(evaluate, "workdir")
-    add("--data", type=Path, metavar="DIR")
+    add = command(evaluate, "workdir", settings=True)
+    add("--data", type=Path, metavar="DIR", help="its test videos, or all if it has no splits")
     add("--fold", help="only this fold")
     add("--config", **own_model)
     add("--json", **as_json)

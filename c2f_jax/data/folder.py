@@ -15,7 +15,14 @@ from c2f_jax.data.records import DataOptions, Dataset, Features, Fold, Supervisi
 from c2f_jax.data.splits import ALL, Side, Splits, refuse_overlap, without
 from c2f_jax.errors import InputError
 
-__all__ = ["DataFolder", "find_predicted", "read_dataset", "read_predicted", "read_truth"]
+__all__ = [
+    "DataFolder",
+    "find_predicted",
+    "read_dataset",
+    "read_held_out",
+    "read_predicted",
+    "read_truth",
+]
 
 log = logging.getLogger(__name__)
 
@@ -49,13 +56,26 @@ def read_dataset(
     return dataset
 
 
+def read_held_out(
+    root: str | Path, fold: str, supervision: Supervision, options: DataOptions = _DEFAULTS
+) -> tuple[tuple[str, ...], tuple[Video, ...]]:
+    """The classes, and the test videos that the folder lists for `fold`, or else all it labels."""
+    folder = DataFolder(root, options)
+    with folder.problems.noted():
+        reader = Reader(folder, "activities" if supervision == "activities" else "frames")
+        videos = reader.held_out(fold, skip_unannotated=supervision == "timestamps")
+    folder.stop_if_wrong()
+    return reader.vocabulary.classes, videos
+
+
 def read_truth(
     root: str | Path, split: int | str, options: DataOptions = _DEFAULTS
 ) -> tuple[tuple[str, ...], dict[str, dict[str, Labels]]]:
     """The classes, and each fold's test labels by video. groundTruth needs no features."""
     folder = DataFolder(root, options)
     with folder.problems.noted():
-        reader = Reader(folder, "frames")
+        # A model that learnt from timestamps may predict a class that only they use.
+        reader = Reader(folder, "frames", every_class=True)
         truth = {fold: reader.truth(fold) for fold in reader.splits.choose(split)}
     folder.stop_if_wrong()
     return reader.vocabulary.classes, truth
@@ -79,7 +99,9 @@ class DataFolder:
 class Reader:
     """Reads a folder for one kind of supervision. A video with a problem is noted and left out."""
 
-    def __init__(self, folder: DataFolder, supervision: Supervision) -> None:
+    def __init__(
+        self, folder: DataFolder, supervision: Supervision, every_class: bool = False
+    ) -> None:
         self._folder, self._supervision = folder, supervision
         self._labels, self._problems, self._options = folder.labels, folder.problems, folder.options
         self._trainable = self._labels.trainable(supervision)
@@ -95,7 +117,9 @@ class Reader:
         self.vocabulary = (
             self._labels.activity_vocabulary()
             if supervision == "activities"
-            else self._labels.action_vocabulary(self._readable)
+            else self._labels.action_vocabulary(
+                self._readable, every_class or supervision == "timestamps"
+            )
         )
 
     def dataset(self, names: Sequence[str], *, skip_unannotated: bool = False) -> Dataset:
@@ -108,6 +132,13 @@ class Reader:
             with suppress(InputError):  # A fault in a fold that was not asked for stops nothing.
                 training_names[name] = self._sides(name)[0].videos
         return Dataset(self.vocabulary.classes, tuple(folds), training_names)
+
+    def held_out(self, fold: str, skip_unannotated: bool) -> tuple[Video, ...]:
+        side = Side(tuple(sorted(self._scorable)))
+        if self.splits.are_listed and fold in self.splits.names:
+            side = self.splits.side(fold, "test")
+        videos = self._annotated(side, self._supervision, skip_unannotated)
+        return self._read(videos, self._open(fold, videos, videos), is_held_out=True)
 
     def truth(self, fold: str) -> dict[str, Labels]:
         videos = self._annotated(self._test(fold), "frames", skip_unannotated=False)
@@ -139,18 +170,24 @@ class Reader:
         if self._supervision != "timestamps":
             testing = self._annotated(test, scored_by, skip_unannotated)
         features = self._open(name, training + testing + validating, testing + validating)
+        return Fold(
+            name,
+            self._read(training, features, is_held_out=False),
+            self._read(testing, features, is_held_out=True),
+            self._read(validating, features, is_held_out=True),
+        )
 
-        def read(videos: list[str], is_held_out: bool) -> tuple[Video, ...]:
-            read = []
-            for video in videos:
-                with self._problems.noted():
-                    if video in features:
-                        read.append(self._video(video, features[video], is_held_out))
-                    elif self._reads_ground_truth(video, is_held_out):
-                        self._labels.listed_labels(video, self.vocabulary)  # For its problems.
-            return tuple(read)
-
-        return Fold(name, read(training, False), read(testing, True), read(validating, True))
+    def _read(
+        self, videos: list[str], features: Mapping[str, Features], is_held_out: bool
+    ) -> tuple[Video, ...]:
+        read = []
+        for video in videos:
+            with self._problems.noted():
+                if video in features:
+                    read.append(self._video(video, features[video], is_held_out))
+                elif self._reads_ground_truth(video, is_held_out):
+                    self._labels.listed_labels(video, self.vocabulary)  # For its problems.
+        return tuple(read)
 
     def _sides(self, fold: str) -> tuple[Side, Side, Side]:
         validation = self.splits.validation(self._options.validation, fold)

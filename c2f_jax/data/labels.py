@@ -85,14 +85,18 @@ class FolderLabels:
     def activity_vocabulary(self) -> Vocabulary:
         return Vocabulary(derive_classes(self.activities.values()), "activities.csv")
 
-    def action_vocabulary(self, readable: Callable[[], Iterable[str]]) -> Vocabulary:
-        """The mapping's classes, or those of the tables and the `readable` videos' frame labels."""
+    def action_vocabulary(self, readable: Callable[[], Iterable[str]], points: bool) -> Vocabulary:
+        """The mapping's classes, or those of the tables and the `readable` videos' frame labels.
+
+        Labels that only point events use are classes if `points` says so.
+        """
         if path := find_entry(self._root, "mapping.txt", "mapping.csv"):
             with self._problems.noted():
                 mapping = read_mapping(path)
                 numbers = {str(number): name for number, name in mapping.items()}
                 return Vocabulary(list(mapping.values()), str(path), numbers)
-        used = {name for table in self._tables.values() for name in table.classes}
+        tables = [t if points else Annotation(spans=t.spans) for t in self._tables.values()]
+        used = {name for table in tables for name in table.classes}
         for video in self._files.keys() & set(readable()):
             with suppress(InputError):  # Reported if the video's labels are needed.
                 used.update(self._track(video).names)

@@ -3,7 +3,9 @@
 import ast
 import dataclasses
 import importlib
+import json
 import math
+import re
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -67,7 +69,7 @@ def from_settings(settings: Mapping[str, Any]) -> ConfigDict:
         if key == "split":
             config.split = int(value) if str(value).isdecimal() else str(value)
         elif group in EXTENSIBLE and key not in defaults:
-            config[group][name] = _parse(value)
+            config[group][name] = _storable(key, _parse(value))
         else:
             default = choose("setting", key, defaults)
             (config[group] if group else config)[name] = checked(key, value, default)
@@ -114,21 +116,31 @@ def _parse(value: Any) -> Any:
     if isinstance(value, str):
         try:
             value = ast.literal_eval({"true": "True", "false": "False"}.get(value.lower(), value))
-        except (ValueError, SyntaxError):
+        except (ValueError, TypeError, SyntaxError):
             return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     return tuple(value) if isinstance(value, list) else value
 
 
+def _storable(key: str, value: Any) -> Any:
+    try:
+        json.dumps(value)
+    except TypeError:
+        raise InputError(
+            f"{key} is stored with the run, so it must be a number, a text or a list of them, "
+            f"not {value!r}."
+        ) from None
+    return value
+
+
 def _find(name: str) -> ConfigDict:
-    file, is_file, argument = name.partition(".py")
-    if is_file:
-        path = Path(file + is_file)
+    if file := re.fullmatch(r"(.*\.py)(?::(.*))?", name):
+        path, argument = Path(file[1]), file[2]
         if not path.is_file():
             raise InputError(f"The config file {path} does not exist.")
         define = runpy.run_path(str(path)).get("get_config")
-        config = define and (define(argument[1:]) if argument else define())
+        config = define and (define(argument) if argument else define())
         if not isinstance(config, ConfigDict):
             raise InputError(f"{path} must define get_config(), which returns a ConfigDict.")
         return config

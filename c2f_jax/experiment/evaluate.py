@@ -1,7 +1,8 @@
 """Scoring a run's checkpoints on test videos."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,37 +10,47 @@ import numpy as np
 
 from c2f_jax import hardware
 from c2f_jax.data.classes import find_background
-from c2f_jax.data.folder import read_dataset
+from c2f_jax.data.folder import read_held_out
 from c2f_jax.data.problems import some
 from c2f_jax.data.records import Dataset, Video
 from c2f_jax.errors import InputError
 from c2f_jax.experiment import identity
-from c2f_jax.experiment.config import data_options
-from c2f_jax.experiment.run import Run, load
-from c2f_jax.experiment.workdir import FoldDir, Workdir, replacing
+from c2f_jax.experiment.config import data_options, get_config
+from c2f_jax.experiment.run import load
+from c2f_jax.experiment.workdir import FoldDir, Workdir
 from c2f_jax.inference import Predictor
-from c2f_jax.metrics.results import FINAL, FoldResult, VideoResult, View, save_results
-from c2f_jax.metrics.scores import summarise
+from c2f_jax.metrics.results import FINAL, FoldResult, VideoResult, View
 from c2f_jax.segments import UNLABELLED
 
 
 def evaluate(
-    workdir: str | Path, data: str | Path | Dataset | None = None, fold: int | str | None = None
+    workdir: str | Path,
+    data: str | Path | Dataset | None = None,
+    fold: int | str | None = None,
+    settings: Mapping[str, Any] = {},
 ) -> dict[str, Any]:
-    """Restores each fold's checkpoint and scores it on its test videos in `data`.
+    """Scores the finished folds, or the one named, and merges their scores.
 
-    Without `data`, merges the results that the folds stored when they finished. A run that has
-    none is scored on the folder that it was trained on.
+    Without `data`, a fold gives the results that it stored, or if it has none is scored on the
+    folder that it was trained on. In `data`, a fold is scored on the test videos of its split, or
+    on every labelled video if there is no such split. `settings` change how `data` is read.
     """
-    folder = Workdir(workdir)
-    record = folder.read()
-    if data is None and (stored := folder.scores(fold))["folds"]:
-        return stored
-    if (data := data or record.data) is None:
-        raise InputError(f"{folder.path} has no scored test videos. Give data to evaluate it on.")
-    run = load(workdir, fold)
-    with hardware.memory_errors_explained():
-        return summarise([_evaluate_fold(run, folder.fold(name), data) for name in run.folds])
+    run = Workdir(workdir)
+    record = run.read()
+    source = data or record.data
+    if others := [key for key in settings if not key.startswith("data.")]:
+        raise InputError(f"{others[0]} is fixed by training. Only data.* settings can change here.")
+    results = []
+    for folder in run.usable_folds(fold):
+        result = None if data or settings else folder.stored_results()
+        if result is None and source and (data or folder.read().videos["test"]):
+            with hardware.memory_errors_explained():
+                result = _evaluate_fold(run, folder, source, settings)
+        if result and result.scored:
+            results.append(result)
+    if not results:
+        raise InputError(f"{run.path} has no labelled test videos. Give others with --data.")
+    return run.merge(results)
 
 
 def predict_fold(
@@ -72,25 +83,41 @@ def predict_fold(
     return FoldResult(fold, classes, background_class, tuple(results), task.per_video)
 
 
-def _evaluate_fold(run: Run, folder: FoldDir, data: str | Path | Dataset) -> FoldResult:
-    predictor, record = run.folds[folder.name], folder.read()
+def _evaluate_fold(
+    workdir: Workdir, folder: FoldDir, data: str | Path | Dataset, settings: Mapping[str, Any]
+) -> FoldResult:
+    run = load(workdir.path, folder.name)
+    predictor, options = run.folds[folder.name], data_options(get_config(run.config, settings))
+    task = predictor.network.task
     if isinstance(data, Dataset):
         classes, videos = data.classes, data.folds[0].test or data.folds[0].train
     else:
-        supervision, options = predictor.network.task.supervision, data_options(run.config)
-        dataset = read_dataset(data, folder.name, supervision, options)
-        classes, videos = dataset.classes, dataset.folds[0].test
+        classes, videos = read_held_out(data, folder.name, task.supervision, options)
+    videos = tuple(
+        _in_classes(video, classes, run.classes)
+        for video in videos
+        if task.truth(video) is not None
+    )
+    if not videos:
+        raise InputError("The data has no labelled test video to score. Label some.")
+    for video in videos:
+        run.check_features(f"Video {video.name!r}", video.features)
+
+    own = identity.own_test_videos(folder, videos)
     if leaked := identity.trained_on(folder, videos):
-        raise InputError(f"{folder.path} was trained on {some(leaked)}. Score it on other videos.")
-    if (width := videos[0].features.width) != run.record.width:
-        raise InputError(f"The features are {width} wide, and the run's are {run.record.width}.")
-    is_own = identity.fingerprint(videos) == record.videos["test"]
-    videos = [_in_classes(video, classes, run.classes) for video in videos]
-    background = run.config.data.background
-    result = predict_fold(predictor, folder.name, videos, run.classes, background, layers=True)
-    if is_own and folder.is_finished() and not folder.has_results():
-        with replacing(folder.results) as path:
-            save_results(path, result)
+        if not own:
+            raise InputError(
+                f"{folder.path} was trained on {some(leaked)}. Score it on other videos."
+            )
+        videos = own  # This is the run's own data, whose folds were derived.
+    result = predict_fold(predictor, folder.name, videos, run.classes, options.background, True)
+
+    is_own = len(own) == len(videos) and options.background == run.config.data.background
+    if is_own and folder.name not in run.unfinished and not folder.stored_results():
+        # The scores stand even if the workdir is read-only, or another fold's results are damaged.
+        with contextlib.suppress(OSError, InputError):
+            folder.store_results(result)
+            workdir.write_scores()
     return result
 
 
@@ -99,13 +126,12 @@ def _in_classes(video: Video, theirs: Sequence[str], ours: Sequence[str]) -> Vid
     numbers = np.array([ours.index(c) if c in ours else len(ours) for c in theirs] + [UNLABELLED])
 
     def renumbered(labels: Any) -> Any:
-        if (
-            labels is not None
-            and (unknown := np.extract(numbers[labels] == len(ours), labels)).size
-        ):
+        if labels is None:
+            return None
+        if (unknown := np.extract(numbers[labels] == len(ours), labels)).size:
             name = theirs[unknown[0]]
             raise InputError(f"{video.name} is labelled {name!r}, a class that the run lacks.")
-        return None if labels is None else numbers[labels]
+        return numbers[labels]
 
     return dataclasses.replace(
         video, labels=renumbered(video.labels), activity=renumbered(video.activity)

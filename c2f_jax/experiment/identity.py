@@ -1,17 +1,22 @@
 """Telling whether a workdir holds this run, so that another is never overwritten or resumed."""
 
+import contextlib
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ml_collections import ConfigDict
 
 from c2f_jax.data.problems import some
-from c2f_jax.data.records import Fold, Video
+from c2f_jax.data.records import Dataset, Fold, Video
 from c2f_jax.errors import InputError
 from c2f_jax.experiment.config import from_settings, to_settings
-from c2f_jax.experiment.workdir import FoldDir, RunRecord, Workdir
+from c2f_jax.experiment.workdir import FoldDir, FoldRecord, RunRecord, Workdir
 
 Fingerprints = dict[str, list[int]]
 """For each video: its frames, and checksums of its features and of its labels."""
@@ -29,6 +34,20 @@ FREE_SETTINGS = {
 ELSEWHERE = "Choose another --workdir, or delete this one to start over."
 
 
+def describe_run(config: ConfigDict, dataset: Dataset, data: str | Path | Dataset) -> RunRecord:
+    features = [video.features for fold in dataset.folds for video in fold.train]
+    rates, extractors = {x.fps for x in features}, {x.extractor for x in features}
+    extractor = extractors.pop() if len(extractors) == 1 else None
+    return RunRecord(
+        settings=to_settings(config),
+        classes=list(dataset.classes),
+        width=features[0].width,
+        data=None if isinstance(data, Dataset) else str(Path(data).resolve()),
+        fps=rates.pop() if len(rates) == 1 else None,
+        backbone=extractor.backbone if extractor else None,
+    )
+
+
 def fingerprint(videos: Sequence[Video]) -> Fingerprints:
     def labels(video: Video) -> int:
         known = (video.labels, video.timestamps, video.activity)
@@ -38,10 +57,73 @@ def fingerprint(videos: Sequence[Video]) -> Fingerprints:
 
 
 def fingerprint_fold(fold: Fold) -> dict[str, Fingerprints]:
-    return {side: fingerprint(getattr(fold, side)) for side in ("train", "test", "validation")}
+    return {
+        "train": fingerprint(fold.train),
+        "test": _held_out(fold.test),
+        "validation": _held_out(fold.validation),
+    }
 
 
-def check_same_run(workdir: Workdir, new: RunRecord) -> None:
+@contextlib.contextmanager
+def claimed(workdir: Workdir, run: RunRecord, name: str, fold: FoldRecord) -> Iterator[None]:
+    """Takes the fold `name` for this job, unless the workdir holds another run.
+
+    A run holds it through a checkpoint or a live job, so a failed first attempt leaves it free.
+    """
+    folder = workdir.fold(name)
+    with contextlib.ExitStack() as claim:
+        with workdir.locked():
+            taken = [other for other in workdir.folds() if other.holds_work() or other.is_claimed()]
+            if taken:
+                _check_same_run(workdir, run)
+                by_fold = "{split}" in run.settings["data.features"]
+                _check_same_data(taken, name, fold.videos, by_fold)
+            elif not workdir.record_path.exists():
+                _check_unused(workdir)
+            claim.enter_context(folder.claim())
+            if not taken:
+                workdir.write(run)
+            if not folder.holds_work():
+                folder.write(fold)
+        yield
+
+
+def trained_on(fold: FoldDir, videos: Sequence[Video]) -> list[str]:
+    """Those of `videos` that the fold was trained on: the same features, or name and length.
+
+    A length that training videos share says nothing, since some recordings all have one.
+    """
+    trained = fold.read().videos["train"]
+    contents = {(frames, checksum) for frames, checksum, _ in trained.values()}
+    lengths = Counter(frames for frames, _, _ in trained.values())
+    return [
+        name
+        for name, (frames, checksum, _) in fingerprint(videos).items()
+        if (frames, checksum) in contents
+        or (trained.get(name, [0])[0] == frames and lengths[frames] == 1)
+    ]
+
+
+def own_test_videos(fold: FoldDir, videos: Sequence[Video]) -> tuple[Video, ...]:
+    """The fold's labelled test videos, if all of them are among `videos` unchanged."""
+    wanted = {name: marks for name, marks in fold.read().videos["test"].items() if marks[2]}
+    own = {video.name: video for video in videos if video.name in wanted}
+    is_whole = _held_out(list(own.values())) == wanted
+    return tuple(own[name] for name in wanted) if is_whole else ()
+
+
+def _held_out(videos: Sequence[Video]) -> Fingerprints:
+    """Without their timestamps, on which no score depends."""
+    return fingerprint([replace(video, timestamps=None) for video in videos])
+
+
+def _check_unused(workdir: Workdir) -> None:
+    for name in "scores.json", "report.html":
+        if (workdir.path / name).exists():
+            raise InputError(f"{workdir.path} holds {name} from elsewhere. {ELSEWHERE}")
+
+
+def _check_same_run(workdir: Workdir, new: RunRecord) -> None:
     old = workdir.read()
     # Through the defaults, so that a setting added since the run was stored is no difference.
     was, now = (_comparable(to_settings(from_settings(run.settings))) for run in (old, new))
@@ -59,13 +141,13 @@ def check_same_run(workdir: Workdir, new: RunRecord) -> None:
         raise InputError(f"{workdir.path} holds another run: {'; '.join(differences)}. {ELSEWHERE}")
 
 
-def check_same_data(
-    workdir: Workdir, fold: FoldDir, sides: Mapping[str, Fingerprints], features_by_fold: bool
+def _check_same_data(
+    taken: Sequence[FoldDir], fold: str, sides: Mapping[str, Fingerprints], features_by_fold: bool
 ) -> None:
     """This fold must have had exactly these videos, and the others the same recordings."""
-    for other in workdir.folds():
+    for other in taken:
         stored = other.read().videos
-        if other.name == fold.name:
+        if other.name == fold:
             differences = [
                 f"its {side} videos differ in {some(changed)}"
                 for side, now in sides.items()
@@ -80,17 +162,6 @@ def check_same_data(
         if differences:
             found = "; ".join(differences)
             raise InputError(f"{other.path} was trained on other data: {found}. {ELSEWHERE}")
-
-
-def trained_on(fold: FoldDir, videos: Sequence[Video]) -> list[str]:
-    """Those of `videos` that the fold was trained on: the same features, or name and length."""
-    trained = fold.read().videos["train"]
-    contents = {(frames, checksum) for frames, checksum, _ in trained.values()}
-    return [
-        name
-        for name, (frames, checksum, _) in fingerprint(videos).items()
-        if (frames, checksum) in contents or trained.get(name, [0])[0] == frames
-    ]
 
 
 def _comparable(settings: dict[str, Any]) -> dict[str, Any]:

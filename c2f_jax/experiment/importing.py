@@ -1,5 +1,6 @@
 """Making a workdir from a PyTorch checkpoint of the MS-TCN family."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from c2f_jax.data.folder import read_dataset
 from c2f_jax.errors import InputError
 from c2f_jax.experiment import identity
 from c2f_jax.experiment.config import data_options, from_settings, get_config, to_settings
-from c2f_jax.experiment.train import describe_run, start_run
 from c2f_jax.experiment.workdir import FoldRecord, Workdir
 from c2f_jax.models.from_torch import read_torch_checkpoint
 from c2f_jax.network import Weights
 from c2f_jax.training.checkpoints import Checkpoints
+
+log = logging.getLogger(__name__)
 
 
 def import_checkpoint(
@@ -36,7 +38,7 @@ def import_checkpoint(
     resolved = from_settings(others | model | as_trained | fixed)
 
     dataset = read_dataset(data, resolved.split, "frames", data_options(resolved))
-    record = describe_run(resolved, dataset, data)
+    record = identity.describe_run(resolved, dataset, data)
     if len(dataset.folds) > 1:
         raise InputError("A checkpoint belongs to one fold: name it with --config.split.")
     if (imported.classes, imported.width) != (len(record.classes), record.width):
@@ -45,15 +47,12 @@ def import_checkpoint(
             f"{data} has {len(record.classes)} and {record.width}. Give the data it was trained on."
         )
     run, (fold,) = Workdir(workdir), dataset.folds
-    start_run(run, record)
-    folder = run.fold(fold.name)
-    with folder.claimed():
-        checkpoints = Checkpoints(folder.checkpoints)
-        if checkpoints.steps():
+    folder, videos = run.fold(fold.name), identity.fingerprint_fold(fold)
+    untrained = FoldRecord(epochs=0, steps=0, window=resolved.window, batch_size=1, videos=videos)
+    with identity.claimed(run, record, fold.name, untrained):
+        if folder.holds_work():
             raise InputError(f"{folder.path} already holds weights. {identity.ELSEWHERE}")
-        videos = identity.fingerprint_fold(fold)
-        folder.write(
-            FoldRecord(epochs=0, steps=0, window=resolved.window, batch_size=1, videos=videos)
-        )
+        checkpoints = Checkpoints(folder.checkpoints)
         checkpoints.save(0, Weights({"model": imported.params}, {}))
         checkpoints.wait()
+    log.info("Imported %s as %s into %s.", checkpoint, imported.model_name, folder.path)

@@ -13,10 +13,10 @@ from c2f_jax import hardware
 from c2f_jax.data.features import array_features, open_features
 from c2f_jax.data.records import Extractor, Features, Prediction
 from c2f_jax.data.scaling import Scaler
-from c2f_jax.errors import InputError, choose
+from c2f_jax.errors import InputError
 from c2f_jax.experiment.assembly import build_network
 from c2f_jax.experiment.config import from_settings
-from c2f_jax.experiment.workdir import FoldDir, FoldRecord, RunRecord, Workdir
+from c2f_jax.experiment.workdir import FoldRecord, RunRecord, Workdir
 from c2f_jax.inference import Predictor
 from c2f_jax.network import Network, Weights
 from c2f_jax.training.checkpoints import Checkpoints
@@ -34,6 +34,8 @@ class Run:
     config: ConfigDict
     folds: dict[str, Predictor]
     """Each fold's `network` and `weights`, by the fold's name."""
+    unfinished: frozenset[str] = frozenset()
+    """The folds whose weights are not those of their last step."""
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -43,6 +45,12 @@ class Run:
     def per_video(self) -> bool:
         """Whether a prediction is one activity for the whole video."""
         return next(iter(self.folds.values())).network.task.per_video
+
+    @property
+    def extractor(self) -> Extractor | None:
+        """How to get features from a video, if those of the training videos say."""
+        backbone, fps = self.record.backbone, self.record.fps
+        return Extractor(backbone, fps) if backbone and fps else None
 
     def predict(self, recording: ArrayLike | str | Path, fps: float | None = None) -> Prediction:
         """Labels one recording: a (frames, width) array, a `.npy` file or a video file."""
@@ -58,31 +66,36 @@ class Run:
 
     def open(self, recording: ArrayLike | str | Path, fps: float | None = None) -> Features:
         """A recording's features, checked against those that the run was trained on."""
-        record, fill_nan = self.record, self.config.data.fill_nan
-        width, fps = record.width, fps or record.fps
+        width, fps, fill_nan = self.record.width, fps or self.record.fps, self.config.data.fill_nan
         if not isinstance(recording, str | Path):
             return array_features(
                 recording, name="The array", width=width, fill_nan=fill_nan, fps=fps
             )
-        extractor = (
-            Extractor(record.backbone, record.fps) if record.backbone and record.fps else None
-        )
         if Path(recording).suffix.lower() not in VIDEO_SUFFIXES:
             features = open_features(recording, width=width, fill_nan=fill_nan, fps=fps)
-            if extractor and features.extractor not in (None, extractor):
-                raise InputError(
-                    f"{recording} was extracted differently from the run's features. Extract it "
-                    f"again with --backbone {extractor.backbone} --fps {extractor.fps:g}."
-                )
+            self.check_features(str(recording), features)
             return features
-        if extractor is None:
+        if self.extractor is None:
             raise InputError(
                 f"{recording} is a video, but this run's features did not come from `c2f extract`. "
                 "Give a .npy file of features made as the training videos' were."
             )
         from c2f_jax.video.extract import video_features  # It needs the `video` extra.
 
-        return video_features(Path(recording), extractor)
+        return video_features(Path(recording), self.extractor)
+
+    def check_features(self, name: str, features: Features) -> None:
+        """Refuses features of another kind than the run was trained on."""
+        if self.extractor and features.extractor not in (None, self.extractor):
+            raise InputError(
+                f"{name} was extracted differently from the run's features. Extract it again "
+                f"with --backbone {self.extractor.backbone} --fps {self.extractor.fps:g}."
+            )
+        if features.width != self.record.width:
+            raise InputError(
+                f"{name} has {features.width} channels, and the run reads {self.record.width}. "
+                "Give features made as the training videos' were."
+            )
 
 
 def load(workdir: str | Path, fold: int | str | None = None) -> Run:
@@ -92,30 +105,25 @@ def load(workdir: str | Path, fold: int | str | None = None) -> Run:
     record = run.read()
     config = from_settings(record.settings)
     network = build_network(config, len(record.classes), record.width)
-    predictors = {}
-    for folder in _usable_folds(run, fold):
+    predictors, unfinished = {}, set()
+    for folder in run.usable_folds(fold):
         step, weights = Checkpoints(folder.checkpoints).restore_weights(network.shapes)
         trained = folder.read()
         if step < trained.steps:
+            unfinished.add(folder.name)
             log.warning("%s is unfinished, at step %d of %d.", folder.path, step, trained.steps)
         predictors[folder.name] = build_predictor(config, network, trained, weights)
-    return Run(record, config, predictors)
+    return Run(record, config, predictors, frozenset(unfinished))
 
 
 def build_predictor(
     config: ConfigDict, network: Network, fold: FoldRecord, weights: Weights
 ) -> Predictor:
     windows = Windows.around(fold.window, config.augment.test, config.augment.subsample)
-    scaler = Scaler()
-    if fold.mean is not None:
-        scaler = Scaler(np.array(fold.mean, np.float32), np.array(fold.deviation, np.float32))
-    return Predictor(network, weights, windows, scaler)
+    return Predictor(network, weights, windows, build_scaler(fold))
 
 
-def _usable_folds(run: Workdir, name: int | str | None) -> list[FoldDir]:
-    saved = {fold.name: fold for fold in run.folds() if Checkpoints(fold.checkpoints).steps()}
-    if not saved:
-        raise InputError(f"{run.path} has no checkpoint yet. Run `c2f train` on it first.")
-    if name is not None:
-        return [choose("trained fold", str(name), saved)]
-    return [fold for fold in saved.values() if fold.is_finished()] or list(saved.values())
+def build_scaler(fold: FoldRecord) -> Scaler:
+    if fold.mean is None:
+        return Scaler()
+    return Scaler(np.array(fold.mean, np.float32), np.array(fold.deviation, np.float32))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from c2f_jax.data.alignment import TOLERANCE
 from c2f_jax.data.classes import find_background
 from c2f_jax.data.folder import read_truth
 from c2f_jax.data.predicted import find_predicted, read_predicted
@@ -12,9 +13,6 @@ from c2f_jax.data.records import DataOptions
 from c2f_jax.errors import InputError
 from c2f_jax.metrics.results import FINAL, FoldResult, VideoResult, View
 from c2f_jax.metrics.scores import summarise
-
-FRAMES_OF_SLACK = 2
-"""Real predictions are a frame longer than their labels when the features are."""
 
 
 def score(
@@ -37,7 +35,7 @@ def score(
 def _video(folder: Path, name: str, truth: np.ndarray, classes: tuple[str, ...]) -> VideoResult:
     path = find_predicted(folder, name)
     labels = read_predicted(path, classes)
-    if abs(len(labels) - len(truth)) > FRAMES_OF_SLACK:
+    if abs(len(labels) - len(truth)) > TOLERANCE:
         raise InputError(
             f"{path} has {len(labels)} labels, and the video has {len(truth)} frames. "
             "Predict at the frame rate of the labels."

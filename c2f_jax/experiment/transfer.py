@@ -29,17 +29,17 @@ class Inheritance:
         )
 
 
-def inherit(source: str, network: Network, dataset: Dataset, fold: Fold) -> Inheritance | None:
+def inherit(source: str, network: Network, dataset: Dataset, fold: Fold) -> Inheritance:
     """The weights of the run in `source`, but for those tied to classes if the classes differ.
 
     They come from its fold of the same name, or else its first.
     """
-    if not source:
-        return None
-    folders = {folder.name: folder for folder in Workdir(source).folds()}
-    name = fold.name if fold.name in folders else next(iter(folders), None)
-    run = load(source, name)
-    folder, predictor = folders[str(name)], run.folds[str(name)]
+    workdir = Workdir(source)
+    workdir.read()
+    has_namesake = workdir.fold(fold.name).has_checkpoint()
+    folder = workdir.usable_folds(fold.name if has_namesake else None)[0]
+    run = load(source, folder.name)
+    predictor = run.folds[folder.name]
     if leaked := identity.trained_on(folder, fold.test):
         raise InputError(
             f"{folder.path} was trained on {some(leaked)}, which fold {fold.name} is tested on. "

@@ -11,21 +11,24 @@ fold1/history.jsonl its losses by epoch; TensorBoard's events lie beside it
 import contextlib
 import dataclasses
 import json
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import filelock
 
-from c2f_jax.errors import C2FError, InputError
-from c2f_jax.metrics.results import FoldResult, RunResults, load_results
+from c2f_jax.errors import C2FError, InputError, choose
+from c2f_jax.metrics.results import FoldResult, RunResults, load_results, save_results
 from c2f_jax.metrics.scores import summarise
 
 FORMAT = 1
 
 Record = TypeVar("Record")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class RunRecord:
     fps: float | None
     backbone: str | None
     format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.settings, dict) and isinstance(self.classes, list)):
+            raise TypeError("it lacks the settings or the classes")
 
 
 @dataclass(frozen=True)
@@ -69,37 +76,61 @@ class FoldDir:
     def write(self, record: FoldRecord) -> None:
         write_json(self.record_path, dataclasses.asdict(record), indent=None)
 
+    def has_checkpoint(self) -> bool:
+        return any(path.name.isdecimal() for path in self.checkpoints.glob("*"))
+
+    def holds_work(self) -> bool:
+        """Whether there is anything here to lose."""
+        return self.has_checkpoint() or self.results.exists()
+
     def is_finished(self) -> bool:
-        return (self.checkpoints / str(self.read().steps)).is_dir()
+        return self.results.exists() or (self.checkpoints / str(self.read().steps)).is_dir()
 
-    def has_results(self) -> bool:
+    def stored_results(self) -> FoldResult | None:
+        """None if they are missing or damaged; the checkpoint can give them again."""
         try:
-            load_results(self.results)
+            return load_results(self.results)
         except InputError:
-            return False
-        return True
+            return None
 
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
+    def store_results(self, result: FoldResult) -> None:
+        with replacing(self.results) as path:
+            save_results(path, result)
+
+    def forget_after(self, epoch: int) -> None:
+        """Drops what was recorded after the checkpoint from which training resumes."""
+        self.results.unlink(missing_ok=True)
+        rows = [row for row in read_history(self.history) if row["epoch"] <= epoch]
+        with replacing(self.history) as path:
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+
+    def is_claimed(self) -> bool:
+        """Whether a job has this fold. Ask only with the workdir locked, as jobs claim."""
+        try:
+            with self._lock():
+                return False
+        except filelock.Timeout:
+            return True
+
+    def claim(self) -> contextlib.AbstractContextManager[Any]:
         """Keeps other jobs out of this fold. The system frees the lock when a job dies."""
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
         try:
-            lock.acquire()
+            return self._lock().acquire()
         except filelock.Timeout:
             raise C2FError(
                 f"Another job is training {self.path}. Wait for it, or choose another split."
             ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+
+    def _lock(self) -> filelock.BaseFileLock:
+        return filelock.FileLock(self.path / ".lock", blocking=False)
 
 
 class Workdir:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).resolve()
         self.record_path = self.path / "run.json"
+        self.scores_path = self.path / "scores.json"
 
     def read(self) -> RunRecord:
         if not self.record_path.is_file():
@@ -124,17 +155,34 @@ class Workdir:
         folds = [self.fold(name) for name in sorted(names, key=lambda name: (len(name), name))]
         return [fold for fold in folds if fold.record_path.is_file()]
 
+    def usable_folds(self, name: int | str | None = None) -> list[FoldDir]:
+        """The fold of that name, or else the finished ones, or else all that have a checkpoint."""
+        saved = {fold.name: fold for fold in self.folds() if fold.holds_work()}
+        if not saved:
+            raise InputError(f"{self.path} has no checkpoint yet. Run `c2f train` on it first.")
+        if name is not None:
+            return [choose("trained fold", str(name), saved)]
+        finished = [name for name, fold in saved.items() if fold.is_finished()]
+        if finished and (others := [name for name in saved if name not in finished]):
+            log.warning("Leaving out unfinished folds: %s.", ", ".join(others))
+        return [saved[name] for name in finished or saved]
+
     def scored(self) -> tuple[FoldResult, ...]:
         """The results of the folds that are done."""
         return tuple(load_results(fold.results) for fold in self.folds() if fold.results.is_file())
 
-    def scores(self, fold: int | str | None = None) -> dict[str, Any]:
-        return summarise([done for done in self.scored() if fold is None or done.fold == str(fold)])
+    def merge(self, results: Sequence[FoldResult]) -> dict[str, Any]:
+        """The scores over some of the folds."""
+        epochs = {result.fold: self.fold(result.fold).read().epochs for result in results}
+        if len(set(epochs.values())) > 1:
+            listed = ", ".join(f"{count} for fold {name}" for name, count in epochs.items())
+            log.warning("These scores mix different numbers of epochs: %s.", listed)
+        return summarise(results)
 
     def write_scores(self) -> dict[str, Any]:
         with self.locked():
-            scores = self.scores()
-            write_json(self.path / "scores.json", scores)
+            scores = self.merge(self.scored())
+            write_json(self.scores_path, scores)
         return scores
 
 
@@ -149,9 +197,11 @@ def results(workdir: str | Path) -> RunResults:
 
 
 def read_history(path: Path) -> list[dict[str, float]]:
-    # A killed job may leave half a row after the last line end.
-    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.is_file() else []
-    return [json.loads(line) for line in lines]
+    rows = []
+    for line in path.read_bytes().splitlines() if path.is_file() else []:
+        with contextlib.suppress(ValueError):  # A killed job may leave half a row.
+            rows.append(json.loads(line))
+    return rows
 
 
 @contextlib.contextmanager
@@ -160,6 +210,8 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

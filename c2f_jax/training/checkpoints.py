@@ -105,8 +105,8 @@ class Checkpoints:
             self._remove_unfinished()
             kept = f"Checkpoint {self.steps()[0]} is intact. " if self.steps() else ""
             raise C2FError(
-                f"Cannot save a checkpoint in {self._folder}: {str(error)[:200]}\n{kept}If the disk "
-                "is full, free some space; the same command then resumes."
+                f"Cannot save a checkpoint in {self._folder}: {str(error)[:200]}\n{kept}"
+                "If the disk is full, free some space; the same command then resumes."
             ) from error
         for old in self.steps()[KEPT:]:
             shutil.rmtree(self._folder / str(old))
@@ -157,6 +157,7 @@ def _fill(like: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 def _checksum(tree: Any) -> int:
     checksum = 0
-    for leaf in jax.tree.leaves(tree):
+    for name, leaf in _by_name(tree).items():
+        checksum = zlib.crc32(f"{name} {leaf.dtype} {leaf.shape}".encode(), checksum)
         checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
     return checksum

@@ -1,29 +1,47 @@
 """Many devices and hosts. This is the only module that knows of `pmap`."""
 
-from collections.abc import Callable
+import contextlib
+import zlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
+from jax.core import ShapedArray
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from c2f_jax import hardware
-from c2f_jax.errors import InputError
+from c2f_jax.errors import C2FError, InputError
 
 AXIS = "devices"
+SECONDS_TO_LEAVE = 30
+"""How long a host that has stopped waits for the others, before it ends them all."""
 
 
 def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> None:
     """Joins a job of several hosts. What is None comes from the cluster, such as Slurm."""
+    if coordinator and not coordinator.partition(":")[2].rpartition(":")[2].isdecimal():
+        raise InputError(f"--distributed takes the first host as HOST:PORT, not {coordinator!r}.")
+    # JAX's own watch for preemption would swallow SIGTERM, on which the training loop saves.
+    jax.config.update("jax_enable_preemption_service", False)
     try:
-        # Left alone, the coordinator would listen on every interface.
-        jax.distributed.initialize(coordinator, hosts, host, coordinator_bind_address=coordinator)
+        jax.distributed.initialize(
+            coordinator,
+            hosts,
+            host,
+            cluster_detection_method=None if None in (coordinator, hosts, host) else "deactivate",
+            shutdown_timeout_seconds=SECONDS_TO_LEAVE,
+            # Left alone, the coordinator would listen on every interface.
+            coordinator_bind_address=coordinator,
+        )
     except ValueError as error:
         raise InputError(
             f"Cannot join the other hosts ({error}). Outside a cluster, give "
             "--distributed HOST:PORT --hosts N --host I."
         ) from None
+    # The first exchange has a short time limit, so make it before the hosts drift apart.
+    anyone(False)
 
 
 def axis_name() -> str | None:
@@ -44,6 +62,28 @@ def is_writer() -> bool:
 def anyone(flag: bool) -> bool:
     """Whether any host says so. All hosts must ask at the same point."""
     return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(flag).any())
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """A block that fails on all hosts if it fails on one, so that none is left waiting.
+
+    The hosts must exchange nothing inside it.
+    """
+    try:
+        yield
+    except Exception:
+        anyone(True)
+        raise
+    if anyone(False):
+        raise C2FError("Another host failed. Its output says why.")
+
+
+def check_agreed(job: str) -> None:
+    """Stops all hosts unless they describe their `job` alike."""
+    ours = np.uint32(zlib.crc32(job.encode()))
+    if anyone(bool(from_writer(ours) != ours)):
+        raise InputError("The hosts differ in their config or data. Give them all the same.")
 
 
 def from_writer(tree: Any) -> Any:
@@ -71,11 +111,24 @@ def compile_parallel(
     """Compiles `function(state, shared, row)` to run with one row on each device.
 
     `state` (donated) and `shared` are replicated, and so are the results. `rows` holds NumPy arrays
-    with a leading axis over this host's devices.
+    with a leading axis over this host's devices. Compiling reads only shapes and types, so the
+    leaves may be `jax.ShapeDtypeStruct`s, and it exchanges nothing, so any thread may do it.
     """
-    parallel = jax.pmap(function, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
-    # `pmap` takes compiler options only this way, and the result wants global arrays.
-    compiled = parallel.lower(state, shared, rows).compile(hardware.compiler_options())
+    parallel = jax.pmap(
+        function,
+        AXIS,
+        in_axes=(None, None, 0),
+        out_axes=None,
+        devices=jax.devices(),
+        donate_argnums=0,
+    )
+    # `pmap` takes compiler options only by way of `lower`, and the result wants arrays that span
+    # all hosts. Given their abstract values, it does not try to gather any.
+    whole = jax.tree.map(lambda x: ShapedArray(x.shape, x.dtype), (state, shared))
+    all_rows = jax.tree.map(
+        lambda x: ShapedArray((jax.device_count(), *x.shape[1:]), x.dtype), rows
+    )
+    compiled = parallel.lower(*whole, all_rows).compile(hardware.compiler_options())
 
     def run(state: Any, shared: Any, rows: Any) -> Any:
         return compiled(

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from c2f_jax.errors import C2FError, Interrupted
-from c2f_jax.network import Weights
+from c2f_jax.network import Network, Weights
 from c2f_jax.training import devices
 from c2f_jax.training.checkpoints import Checkpoints
 from c2f_jax.training.progress import Progress
@@ -33,55 +33,82 @@ def fit(
     trainer: Trainer, state: TrainState, start: int, outlets: Outlets | None, watch_every: int = 0
 ) -> Weights:
     """Trains from step `start` to the end, scoring after every `watch_every` epochs, if any."""
-    network = trainer.regime.learner.network
     watch_steps = watch_every * trainer.plan.steps_per_epoch
-    unread: list[tuple[range, jax.Array]] = []
-    last_save = time.monotonic()
-
-    def read_losses(scores: Mapping[str, float]) -> None:
-        steps, on_device = unread.pop(0)
-        losses = devices.to_host(on_device)[: len(steps)]
-        if not (finite := np.isfinite(losses).all(axis=1)).all():
-            raise _diverged(steps[finite.argmin()] + 1)
-        if outlets:
-            outlets.progress.add(steps, losses, scores)
-
-    with _signals_noted() as (start_noting, signals), contextlib.ExitStack() as cleanup:
-        if outlets:
-            cleanup.callback(outlets.checkpoints.wait)
+    keeper = _Keeper(trainer.regime.learner.network, outlets)
+    with _signals_noted() as (start_noting, signals), contextlib.closing(keeper):
         for steps, on_devices, losses in trainer.run(state, start, watch_steps):
             if steps.start == start:
                 start_noting()
-                last_save = time.monotonic()
-            # Reading one dispatch behind keeps the devices busy meanwhile.
-            if unread:
-                read_losses({})
-            unread.append((steps, losses))
-
-            stopping = devices.anyone(bool(signals))
-            ending = stopping or steps.stop == trainer.steps
-            watching = bool(watch_steps) and steps.stop % watch_steps == 0
-            waited = time.monotonic() - last_save
-            saving = ending or (outlets is not None and waited > outlets.checkpoint_seconds)
-            if saving or watching:
-                state = devices.to_host(on_devices)
-                weights = network.unflatten(state.final)
-                read_losses(outlets.score(weights) if outlets and watching else {})
-                if not all(np.isfinite(x).all() for x in jax.tree.leaves(state)):
-                    raise _diverged(steps.stop)
-                if outlets and saving:
-                    outlets.checkpoints.save(steps.stop, weights, state)
-                    last_save = time.monotonic()
-            if stopping:
+                keeper.restart_clock()
+            stopping, is_last = devices.anyone(bool(signals)), steps.stop == trainer.steps
+            with devices.together():
+                keeper.add(steps, losses)
+                watching = watch_steps > 0 and (steps.stop % watch_steps == 0 or is_last)
+                saving = stopping or is_last or keeper.is_save_due()
+                if saving or watching:
+                    weights = keeper.keep(steps.stop, on_devices, watching, saving)
+                if stopping or is_last:
+                    keeper.close()
+            # A signal during the last save must not be lost, or the next fold would start.
+            if stopping or (is_last and devices.anyone(bool(signals))):
                 message = f"Saved step {steps.stop} of {trainer.steps}. The same command resumes."
                 raise Interrupted(message, signals[0] if signals else signal.SIGTERM)
-    return network.unflatten(state.final)
+    return weights
+
+
+class _Keeper:
+    """Checks what comes back from the devices, and passes it to the outlets if there are any."""
+
+    def __init__(self, network: Network, outlets: Outlets | None) -> None:
+        self._network, self._outlets = network, outlets
+        self._unread: tuple[range, jax.Array] | None = None
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        self._last_save = time.monotonic()
+
+    def is_save_due(self) -> bool:
+        waited = time.monotonic() - self._last_save
+        return self._outlets is not None and waited > self._outlets.checkpoint_seconds
+
+    def add(self, steps: range, losses: jax.Array) -> None:
+        """Reads the losses one dispatch behind, which keeps the devices busy meanwhile."""
+        self._read_losses({})
+        self._unread = steps, losses
+
+    def keep(self, step: int, on_devices: TrainState, watching: bool, saving: bool) -> Weights:
+        """Fetches the weights after `step`, and scores or saves them unless they have diverged."""
+        state, outlets = devices.to_host(on_devices), self._outlets
+        weights = self._network.unflatten(state.final)
+        if not all(np.isfinite(x).all() for x in jax.tree.leaves(state)):
+            self._read_losses({})  # They may show an earlier step.
+            raise _diverged(step)
+        self._read_losses(outlets.score(weights) if outlets and watching else {})
+        if outlets and saving:
+            outlets.checkpoints.save(step, weights, state)
+            self.restart_clock()
+        return weights
+
+    def close(self) -> None:
+        """Waits for the checkpoint that is being written."""
+        if self._outlets:
+            self._outlets.checkpoints.wait()
+
+    def _read_losses(self, scores: Mapping[str, float]) -> None:
+        if self._unread is None:
+            return
+        (steps, on_devices), self._unread = self._unread, None
+        losses = devices.to_host(on_devices)[: len(steps)]
+        if not (finite := np.isfinite(losses).all(axis=1)).all():
+            raise _diverged(steps[finite.argmin()] + 1)
+        if self._outlets:
+            self._outlets.progress.add(steps, losses, scores)
 
 
 def _diverged(step: int) -> C2FError:
     return C2FError(
         f"Training diverged at step {step}: the loss or the weights are NaN or infinite. Nothing "
-        "was saved from then on. In a new workdir, lower --config.optimizer.learning_rate, or set "
+        "was saved from then on. Lower --config.optimizer.learning_rate, or set "
         "--config.data.standardize=True if the features are large."
     )
 

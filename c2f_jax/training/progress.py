@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 from tqdm import tqdm
 
 SECONDS_BETWEEN_LINES = 10
@@ -29,8 +31,12 @@ class Progress(contextlib.ExitStack):
         self._losses: list[np.ndarray] = []
         self._started = self._last_line = 0.0
         self._history = self.enter_context(history.open("a", encoding="utf-8"))
-        epoch = steps.start // steps_per_epoch + 1
-        self._board = self.enter_context(SummaryWriter(str(history.parent), purge_step=epoch))
+        # `SummaryWriter` writes from a thread, which dies on a full disk and blocks its caller.
+        board = EventsWriter(str(history.parent / "events"), f".{steps.start}")
+        self._board = self.enter_context(contextlib.closing(board))
+        # This makes TensorBoard forget the epochs that a stopped job logged after its checkpoint.
+        restart = SessionLog(status=SessionLog.START)
+        self._log_event(steps.start // steps_per_epoch + 1, session_log=restart)
         bar_format = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
         self._bar = self.enter_context(
             tqdm(None, title, steps.stop, initial=steps.start, bar_format=bar_format, disable=None)
@@ -45,7 +51,11 @@ class Progress(contextlib.ExitStack):
             if (step + 1) % self._steps_per_epoch == 0:
                 self._end_epoch(step + 1, scores if step == steps[-1] else {})
         self._history.flush()
+        self._board.flush()
         self._bar.update(len(steps))
+
+    def _log_event(self, epoch: int, **content: object) -> None:
+        self._board.write_event(Event(wall_time=time.time(), step=epoch, **content))
 
     def _end_epoch(self, step: int, scores: Mapping[str, float]) -> None:
         epoch, means = step // self._steps_per_epoch, np.mean(self._losses, axis=0).tolist()
@@ -54,7 +64,7 @@ class Progress(contextlib.ExitStack):
         row = {"loss": sum(means), **terms, **scores}
         self._history.write(json.dumps({"epoch": epoch, **row}) + "\n")
         for tag, value in row.items():
-            self._board.add_scalar(tag, value, epoch)
+            self._log_event(epoch, summary=scalar(tag, value))
 
         status = f"epoch {epoch}/{self._steps.stop // self._steps_per_epoch}, loss {sum(means):.3f}"
         status += "".join(f", {k} {v:.1f}" for k, v in scores.items() if k.endswith("accuracy"))

@@ -1,0 +1,183 @@
+"""One fold, from its videos to its results. With several hosts, only the writer writes."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from c2f_jax.data import defaults
+from c2f_jax.data.records import Dataset, Fold, Video
+from c2f_jax.data.scaling import Scaler
+from c2f_jax.errors import InputError
+from c2f_jax.experiment import identity
+from c2f_jax.experiment.evaluate import predict_fold
+from c2f_jax.experiment.regime import build_regime
+from c2f_jax.experiment.run import build_predictor, build_scaler
+from c2f_jax.experiment.transfer import Inheritance, inherit
+from c2f_jax.experiment.workdir import FoldRecord, RunRecord, Workdir
+from c2f_jax.metrics.results import FoldResult
+from c2f_jax.metrics.scores import score_fold
+from c2f_jax.network import Network, Weights
+from c2f_jax.training import devices
+from c2f_jax.training.checkpoints import Checkpoints
+from c2f_jax.training.loop import Outlets, fit
+from c2f_jax.training.progress import Progress
+from c2f_jax.training.step import TrainState
+from c2f_jax.training.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+
+class FoldJob:
+    def __init__(
+        self, config: ConfigDict, network: Network, dataset: Dataset, fold: Fold, workdir: Workdir
+    ) -> None:
+        """Derives what the config leaves to the training videos, and lays out the training."""
+        self.config, self.network, self.dataset, self.fold = config, network, dataset, fold
+        self.workdir, self.folder = workdir, workdir.fold(fold.name)
+        self.checkpoints = Checkpoints(self.folder.checkpoints)
+        with devices.together():
+            self.inherited = self._inheritance()
+            scaler = self._scaler()
+        window = config.window or defaults.base_window([self._as_trained(v) for v in fold.train])
+        lengths = [video.features.frames for video in fold.train]
+        batch_size = config.batch_size or defaults.batch_size(lengths, window)
+        regime = build_regime(config, network, window, batch_size)
+        self.trainer = Trainer(regime, fold.train, scaler, self._other_folds())
+        self.record = FoldRecord(
+            epochs=config.epochs,
+            steps=self.trainer.steps,
+            window=window,
+            batch_size=batch_size,
+            mean=None if scaler.mean is None else scaler.mean.tolist(),
+            deviation=None if scaler.deviation is None else scaler.deviation.tolist(),
+            videos=identity.fingerprint_fold(fold),
+        )
+
+    def run(self, run: RunRecord) -> None:
+        """Trains what is left of the fold, and stores its predictions for the test videos."""
+        devices.check_agreed(json.dumps([run.settings, self.record.videos], sort_keys=True))
+        empty = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self.network.shapes)
+        start, state = 0, self.trainer.regime.learner.start(empty)
+        with contextlib.ExitStack() as held:
+            outlets = None
+            with devices.together():
+                if devices.is_writer():
+                    claim = identity.claimed(self.workdir, run, self.fold.name, self.record)
+                    held.enter_context(claim)
+                    start, state = self._first_state(like=state)
+                    self._record(run)
+                    if start < self.trainer.steps:
+                        outlets = self._open_outlets(start, held)
+            start, state = devices.from_writer((np.int32(start), state))
+            if start < self.trainer.steps:
+                watch_every = self.config.watch.every * bool(self._watched())
+                weights = fit(self.trainer, state, int(start), outlets, watch_every)
+            else:
+                log.info("Fold %s is already trained.", self.fold.name)
+                weights = self.network.unflatten(state.final)
+            with devices.together():
+                if outlets:
+                    outlets.progress.close()
+                if devices.is_writer() and not self.folder.stored_results():
+                    self.folder.store_results(self._predict(weights, self.fold.test, layers=True))
+
+    def _inheritance(self) -> Inheritance | None:
+        """A fold that resumes needs nothing more from the run that it started from."""
+        if not self.config.init_from or self.folder.has_checkpoint():
+            return None
+        return inherit(self.config.init_from, self.network, self.dataset, self.fold)
+
+    def _scaler(self) -> Scaler:
+        if self.inherited:
+            return self.inherited.scaler
+        if self.folder.has_checkpoint():
+            return build_scaler(self.folder.read())
+        features = [video.features for video in self.fold.train]
+        return Scaler.fit(features) if self.config.data.standardize else Scaler()
+
+    def _as_trained(self, video: Video) -> Video:
+        """Without the frame labels that the task does not train on."""
+        has_them = self.network.task.supervision == "frames"
+        return video if has_them else dataclasses.replace(video, labels=None)
+
+    def _other_folds(self) -> list[list[int]]:
+        """The lengths of the other folds' training videos, as far as this fold knows them."""
+        fold, names = self.fold, self.dataset.training_names
+        frames = {v.name: v.features.frames for v in fold.train + fold.test + fold.validation}
+        others = [names[other] for other in names if other != fold.name and fold.name in names]
+        return [[frames[v] for v in videos] for videos in others if frames.keys() >= set(videos)]
+
+    def _first_state(self, like: TrainState) -> tuple[int, TrainState]:
+        if steps := self.checkpoints.steps():
+            self._check_continues(self.folder.read().epochs, steps[0])
+            return self.checkpoints.restore_state(like)
+        weights = self.network.init(self.config.seed)
+        weights = self.inherited.fill(weights) if self.inherited else weights
+        return 0, self.trainer.regime.learner.start(weights)
+
+    def _check_continues(self, planned: int, step: int) -> None:
+        """A change of `epochs` is sound if it would have led to the same checkpoint."""
+        path, epochs = self.folder.path, self.config.epochs
+        steps_per_epoch = self.trainer.plan.steps_per_epoch
+        afresh = f"choose another --workdir and add --config.init_from={self.workdir.path}"
+        if planned == 0:
+            raise InputError(f"{path} holds imported weights. To train on from them, {afresh}.")
+        if step > self.trainer.steps:
+            raise InputError(
+                f"{path} is already past epoch {epochs}. Keep --config.epochs={planned}, or choose "
+                "another --workdir."
+            )
+        if not self.trainer.regime.schedule.continues(planned, step, steps_per_epoch):
+            raise InputError(
+                f"{path} was planned for {planned} epochs, and {epochs} would have taken its steps "
+                "so far differently (the schedule and the warm-up scale with the epochs). Keep "
+                f"--config.epochs={planned}, or {afresh}."
+            )
+
+    def _record(self, run: RunRecord) -> None:
+        """Brings the files up to date with a change of `epochs`, or of where the data is."""
+        with self.workdir.locked():
+            if self.folder.read() != self.record:
+                self.workdir.scores_path.unlink(missing_ok=True)
+                self.folder.results.unlink(missing_ok=True)
+                self.folder.write(self.record)
+            if self.workdir.read() != run:
+                self.workdir.write(run)
+
+    def _open_outlets(self, start: int, held: contextlib.ExitStack) -> Outlets:
+        trainer, title = self.trainer, f"Fold {self.fold.name}"
+        log.info(
+            "%s: %d videos, window %d, %d steps on %d x %s%s.",
+            *(title, len(self.fold.train), self.record.window, trainer.steps),
+            *(jax.device_count(), jax.devices()[0].device_kind),
+            f", resuming at step {start}" * (start > 0),
+        )
+        steps, steps_per_epoch = range(start, trainer.steps), trainer.plan.steps_per_epoch
+        self.folder.forget_after(epoch=start // steps_per_epoch)
+        terms = trainer.regime.learner.term_names
+        progress = Progress(self.folder.history, title, terms, steps, steps_per_epoch)
+        held.enter_context(progress)
+        return Outlets(progress, self.checkpoints, self.config.checkpoint_seconds, self._watch)
+
+    def _watched(self) -> dict[str, tuple[Video, ...]]:
+        test = self.fold.test if self.config.watch.test else ()
+        sides = {"validation": self.fold.validation, "test": test}
+        return {side: videos for side, videos in sides.items() if videos}
+
+    def _watch(self, weights: Weights) -> dict[str, float]:
+        results = {side: self._predict(weights, videos) for side, videos in self._watched().items()}
+        scores = {side: score_fold(result) for side, result in results.items() if result.scored}
+        return {f"{side}/{key}": x for side in scores for key, x in scores[side].items()}
+
+    def _predict(
+        self, weights: Weights, videos: Sequence[Video], layers: bool = False
+    ) -> FoldResult:
+        predictor = build_predictor(self.config, self.network, self.record, weights)
+        classes, background = self.dataset.classes, self.config.data.background
+        return predict_fold(predictor, self.fold.name, videos, classes, background, layers)
