@@ -46,16 +46,16 @@ def _limit(lengths: Sequence[int], window: int) -> int:
 
 
 def _cut(labels: np.ndarray, limit: int) -> list[range]:
-    """Cuts at a labelled frame where it can, and both sides keep that frame.
+    """Cuts at the labelled frame nearest to an even split, and both sides keep that frame.
 
-    A gap between timestamps then stays whole, with a timestamp at each end.
+    A gap between timestamps that fits a clip then stays whole, with a timestamp at each end.
     """
-    parts, start = [], 0
-    while (left := len(labels) - start) > limit:
-        even = count_windows(left, count_windows(left, limit))
-        labelled = np.flatnonzero(labels[start : start + even] != UNLABELLED)
-        shared = len(labelled) > 0 and labelled[-1] > 0
-        stop = start + (int(labelled[-1]) + 1 if shared else even)
-        parts.append(range(start, stop))
-        start = stop - int(shared)
+    parts, start, last = [], 0, len(labels) - 1
+    while (left := last - start) >= limit:
+        cut = start + count_windows(left, count_windows(left, limit - 1))
+        labelled = start + 1 + np.flatnonzero(labels[start + 1 : start + limit] != UNLABELLED)
+        if len(labelled):
+            cut = int(labelled[abs(labelled - cut).argmin()])
+        parts.append(range(start, cut + 1))
+        start = cut
     return [*parts, range(start, len(labels))]
