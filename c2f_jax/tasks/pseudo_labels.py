@@ -10,11 +10,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from c2f_jax import hardware
 from c2f_jax.stamps import Gaps
 from c2f_jax.windows import count_windows
 
 TILE = 64
-MOST_TILES_AT_ONCE = 1024
+# An accelerator wants few turns. A CPU stores a turn's differences, which must fit its cache.
+CPU_TILES_AT_ONCE, ACCELERATOR_TILES_AT_ONCE = 2, 1024
 
 Scores = Float[Array, "slots classes"]
 
@@ -54,7 +56,7 @@ def _energy(scores: Scores, a: Array, b: Array, left: Scores, right: Scores) -> 
     """For each candidate, the distances of frames a..b to the mean on their side of it."""
     slots = len(scores)
     blocks = count_windows(slots, TILE)
-    at_once = min(2 * blocks, MOST_TILES_AT_ONCE)
+    at_once = CPU_TILES_AT_ONCE if hardware.on_cpu() else min(2 * blocks, ACCELERATOR_TILES_AT_ONCE)
 
     def tiled(x: Array) -> Array:
         """(slots, ...) to (..., blocks, TILE)."""
