@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,11 +26,14 @@ def compute_dtype() -> np.dtype:
     return np.dtype(jnp.bfloat16 if native else jnp.float32)
 
 
-def compiler_options() -> dict[str, str | bool | int]:
+def compiler_options() -> dict[str, Any]:
     """XLA's options for the train step and for prediction."""
     if jax.default_backend() == "gpu":
         # Tuning Triton's matrix products triples the compile time and gains nothing on cuBLAS.
         return {"xla_gpu_enable_triton_gemm": False}
+    if on_cpu():
+        # YNNPACK has the faster reductions, but Eigen the faster matrix products.
+        return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE"}
     return {}
 
 

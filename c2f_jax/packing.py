@@ -8,6 +8,7 @@
 Every video starts on a multiple of the model's stride, so pooling never joins two of them.
 """
 
+import dataclasses
 import zlib
 
 import jax
@@ -45,7 +46,8 @@ class Layout:
     def halved(self) -> "Layout":
         """The layout after pooling pairs of slots. Lengths round up."""
         # A shift is one operation where `//` is ten, and XLA copies them into every mask.
-        return self.replace(
+        return dataclasses.replace(
+            self,
             lengths=(self.lengths + 1) >> 1,
             video=self.video[::2],
             position=self.position[::2] >> 1,

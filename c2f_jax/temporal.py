@@ -27,6 +27,10 @@ def convolve(
     A product beats cuDNN at these sizes, and XLA's CPU convolutions are slow inside loops.
     """
     taps, channels, out = kernel.shape
+    # Float32 products are limited by arithmetic, where bfloat16 ones are limited by memory.
+    is_costly = x.dtype == jnp.float32 and min(channels, out) >= 128 and layout.stride >= 16
+    if is_costly and (taps, dilation) == (3, 1):
+        return _winograd(x, kernel, layout)
     offsets = [(tap - taps // 2) * dilation for tap in range(taps)]
     # The shifted copies are made on the narrower side of the product.
     if channels <= out:
@@ -36,6 +40,21 @@ def convolve(
     parts = jnp.split(products, taps, axis=1)
     first, *rest = (shift(p, layout, offset) for p, offset in zip(parts, offsets, strict=True))
     return sum(rest, first)
+
+
+def _winograd(x: Row, kernel: Float[Array, "3 channels out"], layout: Layout) -> Row:
+    """`convolve` by Winograd's F(4, 3): four outputs from six products instead of twelve."""
+    tiles = layout.halved().halved()
+    inner = jnp.unstack(jnp.where(layout.real[:, None], x, 0).reshape(-1, 4, x.shape[1]), axis=1)
+    inputs = jnp.stack([shift(inner[-1], tiles, -1), *inner, shift(inner[0], tiles, 1)])
+    at_points = jnp.tensordot(np.linalg.inv(_evaluation(6)).T, inputs, 1)
+    products = at_points @ jnp.tensordot(_evaluation(3), kernel, 1)
+    return jnp.einsum("pf,pto->tfo", _evaluation(4), products).reshape(len(x), -1)
+
+
+def _evaluation(terms: int) -> Float[np.ndarray, "6 terms"]:
+    """Evaluates a polynomial of so many terms at 0, 1, -1, 2, -2 and infinity."""
+    return np.vstack([np.vander([0, 1, -1, 2, -2], terms, increasing=True), np.eye(terms)[-1]])
 
 
 def halve(x: Row, layout: Layout) -> Float[Array, "slots/2 channels"]:

@@ -29,6 +29,7 @@ def get_config(dataset: str | None = None) -> ConfigDict:
             **dataclasses.asdict(DataOptions()),
             # The papers' features are used as they come; users' own may have any scale.
             "standardize": dataset is None,
+            "fps": 15.0 if dataset == "breakfast" else 0.0,
             # "always", "never", or "auto" for when the features do not fit on the device.
             "stream": "auto",
         },

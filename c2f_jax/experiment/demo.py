@@ -24,9 +24,10 @@ def demo(workdir: str | Path) -> None:
     from c2f_jax.report import terminal_bars, write_overview  # Matplotlib is slow to import.
 
     run = results(workdir)
-    fold, width = run.folds[0], shutil.get_terminal_size().columns
+    fold, width = run.folds[0], min(shutil.get_terminal_size().columns, 100)
     for video in fold.videos[:3]:
-        print(terminal_bars(video, fold.classes, min(width, 100), sys.stdout.isatty()), end="\n\n")
+        bars = terminal_bars(video, fold.classes, width, sys.stdout.isatty(), fold.background)
+        print(bars, end="\n\n")
     write_overview(run, picture)
     print(f"Scores on held-out synthetic videos:\n{format_scores(scores)}\n")
     print(f"Picture: {picture}\nData:    {data}\nNext:    c2f report --workdir {workdir}")

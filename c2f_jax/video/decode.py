@@ -15,7 +15,7 @@ from PIL import Image
 
 from c2f_jax.data.limits import check_limit
 from c2f_jax.errors import InputError
-from c2f_jax.hardware import host_threads
+from c2f_jax.prefetch import THREADS
 from c2f_jax.video.framing import Framing, Picture
 
 _ROUNDING = 0.001
@@ -44,7 +44,7 @@ _TURNS = {
 def pictures(path: Path, fps: float, framing: Framing) -> Iterator[tuple[Picture, int]]:
     """The pictures on screen at times 0, 1/fps, 2/fps..., each with how many of them it spans."""
     try:
-        with _open(path) as container, ThreadPoolExecutor(host_threads()) as pool:
+        with _open(path) as container, ThreadPoolExecutor(THREADS) as pool:
             stream = _video_stream(container, path)
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
             pending: deque[tuple[Future[Picture], int]] = deque()
@@ -55,7 +55,7 @@ def pictures(path: Path, fps: float, framing: Framing) -> Iterator[tuple[Picture
                 if due > taken:
                     pending.append((pool.submit(_show, frame, pixel_aspect, framing), due - taken))
                     taken = due
-                if len(pending) > 2 * host_threads():
+                if len(pending) > 2 * THREADS:
                     picture, repeats = pending.popleft()
                     yield picture.result(), repeats
             if not taken:
