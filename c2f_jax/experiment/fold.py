@@ -147,8 +147,7 @@ class FoldJob:
                 self.workdir.scores_path.unlink(missing_ok=True)
                 self.folder.results.unlink(missing_ok=True)
                 self.folder.write(self.record)
-            if self.workdir.read() != run:
-                self.workdir.write(run)
+            self.workdir.write(run)
 
     def _open_outlets(self, start: int, held: contextlib.ExitStack) -> Outlets:
         trainer, title = self.trainer, f"Fold {self.fold.name}"

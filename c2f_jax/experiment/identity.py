@@ -78,11 +78,9 @@ def claimed(workdir: Workdir, run: RunRecord, name: str, fold: FoldRecord) -> It
                 _check_same_run(workdir, run)
                 by_fold = "{split}" in run.settings["data.features"]
                 _check_same_data(taken, name, fold.videos, by_fold)
-            elif not workdir.record_path.exists():
-                _check_unused(workdir)
+            else:
+                _start_afresh(workdir, run)
             claim.enter_context(folder.claim())
-            if not taken:
-                workdir.write(run)
             if not folder.holds_work():
                 folder.write(fold)
         yield
@@ -117,10 +115,14 @@ def _held_out(videos: Sequence[Video]) -> Fingerprints:
     return fingerprint([replace(video, timestamps=None) for video in videos])
 
 
-def _check_unused(workdir: Workdir) -> None:
-    for name in "scores.json", "report.html":
-        if (workdir.path / name).exists():
-            raise InputError(f"{workdir.path} holds {name} from elsewhere. {ELSEWHERE}")
+def _start_afresh(workdir: Workdir, run: RunRecord) -> None:
+    if workdir.record_path.exists():
+        workdir.read()  # A newer format may keep its work where this one does not look.
+    elif theirs := [n for n in ("scores.json", "report.html") if (workdir.path / n).exists()]:
+        raise InputError(f"{workdir.path} holds {theirs[0]} from elsewhere. {ELSEWHERE}")
+    for failed in workdir.folds():
+        failed.history.unlink(missing_ok=True)
+    workdir.write(run)
 
 
 def _check_same_run(workdir: Workdir, new: RunRecord) -> None:

@@ -37,9 +37,11 @@ def train(
     """
     config = get_config(config, {**settings, **more_settings})
     hardware.enable_compile_cache()
-    # A wrong name should not wait for the data to be read.
+    # A wrong name, or a workdir of a newer format, should not wait for the data to be read.
     build_learner(config, build_network(config, classes=1, width=1))
     run = Workdir(workdir)
+    if run.record_path.exists():
+        run.read()
     with hardware.memory_errors_explained(), _full_disk_explained(run):
         with devices.together():
             dataset = _open_data(config, data)

@@ -1,9 +1,10 @@
 """Orbax checkpoints that survive a crash, a full disk and a damaged file.
 
 Each holds `weights` (the named arrays that predict), `training` (all that resuming needs) and
-`checksums` of both. Arrays are saved from the host, so any devices can restore them.
+checksums of their files. Arrays are saved from the host, so any devices can restore them.
 """
 
+import json
 import logging
 import shutil
 import zlib
@@ -20,6 +21,7 @@ from c2f_jax.errors import C2FError, InputError
 from c2f_jax.network import Weights
 
 KEPT = 2
+CHECKSUMS = "checksums.json"
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ class Checkpoints:
         self._saving: Future[None] | None = None
 
     def steps(self) -> list[int]:
-        """The saved steps, newest first. Orbax names a folder only once it is whole."""
+        """The saved steps, newest first. A folder gets its name only once it is whole."""
         names = (path.name for path in self._folder.glob("*"))
         return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
 
@@ -56,7 +58,7 @@ class Checkpoints:
         """As `restore_weights`, for the whole training state. Sets damaged checkpoints aside."""
 
         def read(step: int) -> Any:
-            self._read(step, "weights")
+            self._verify(step, "weights")
             return _fill(like, self._read(step, "training"))
 
         step, state = self._newest_good(read)
@@ -72,7 +74,7 @@ class Checkpoints:
                 restored = read(step)
             except InputError:
                 raise
-            except Exception as error:  # Orbax and TensorStore raise many kinds for a bad file.
+            except Exception as error:  # A missing or bad file raises many kinds.
                 log.debug("Cannot restore step %d: %s", step, error)
                 continue
             if index > 0:
@@ -84,25 +86,28 @@ class Checkpoints:
             f"Restore it from a copy, or delete {self._folder.parent} and train again."
         )
 
-    def _read(self, step: int, item: str) -> Any:
-        wanted = {item: ocp.args.PyTreeRestore(), "checksums": ocp.args.JsonRestore()}
-        restored = _checkpointer(*wanted).restore(
-            self._folder / str(step), ocp.args.Composite(**wanted)
-        )
-        if _checksum(restored[item]) != restored["checksums"][item]:
+    def _verify(self, step: int, item: str) -> None:
+        """Comes before Orbax, which overlooks some damage and fails noisily on the rest."""
+        folder = self._folder / str(step)
+        if _checksum(folder / item) != json.loads((folder / CHECKSUMS).read_bytes())[item]:
             raise ValueError("the checksum differs")
-        return restored[item]
+
+    def _read(self, step: int, item: str) -> Any:
+        self._verify(step, item)
+        return _checkpointer().restore(self._folder / str(step) / item)
 
     def _write(self, step: int, items: dict[str, Any]) -> None:
-        args = {name: ocp.args.PyTreeSave(tree) for name, tree in items.items()}
-        checksums = ocp.args.JsonSave({name: _checksum(tree) for name, tree in items.items()})
+        partial = self._folder / "partial"
         try:
-            self._folder.mkdir(exist_ok=True)
-            self._remove_unfinished()
-            composite = ocp.args.Composite(checksums=checksums, **args)
-            _checkpointer(*composite.keys()).save(self._folder / str(step), composite)
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            for item, tree in items.items():
+                _checkpointer().save(partial / item, tree)
+            checksums = {item: _checksum(partial / item) for item in items}
+            (partial / CHECKSUMS).write_text(json.dumps(checksums))
+            partial.rename(self._folder / str(step))
         except Exception as error:
-            self._remove_unfinished()
+            shutil.rmtree(partial, ignore_errors=True)
             kept = f"Checkpoint {self.steps()[0]} is intact. " if self.steps() else ""
             raise C2FError(
                 f"Cannot save a checkpoint in {self._folder}: {str(error)[:200]}\n{kept}"
@@ -111,27 +116,13 @@ class Checkpoints:
         for old in self.steps()[KEPT:]:
             shutil.rmtree(self._folder / str(old))
 
-    def _remove_unfinished(self) -> None:
-        for path in self._folder.glob("*.orbax-checkpoint-tmp*"):
-            shutil.rmtree(path, ignore_errors=True)
 
-
-def _checkpointer(*items: str) -> ocp.Checkpointer:
+def _checkpointer() -> ocp.Checkpointer:
     """One that acts alone: with several hosts, only the writer touches checkpoints."""
     host = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
-    registry = ocp.handlers.DefaultCheckpointHandlerRegistry()
-    for item in items:
-        handler: Any = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-        args: Any = (ocp.args.PyTreeSave, ocp.args.PyTreeRestore)
-        if item == "checksums":
-            handler = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
-            args = (ocp.args.JsonSave, ocp.args.JsonRestore)
-        for kind in args:
-            registry.add(item, kind, handler)
-    options = ocp.CompositeOptions(multiprocessing_options=alone)
-    composite = ocp.CompositeCheckpointHandler(handler_registry=registry, composite_options=options)
-    return ocp.Checkpointer(composite, multiprocessing_options=alone)
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def _name(path: Any) -> str:
@@ -155,9 +146,10 @@ def _fill(like: Any, arrays: dict[str, np.ndarray]) -> Any:
     return jax.tree.map_with_path(lambda path, x: np.asarray(arrays.get(_name(path), x)), like)
 
 
-def _checksum(tree: Any) -> int:
+def _checksum(folder: Path) -> int:
+    """Of the files under `folder`, but for the hidden ones that file managers leave."""
     checksum = 0
-    for name, leaf in _by_name(tree).items():
-        checksum = zlib.crc32(f"{name} {leaf.dtype} {leaf.shape}".encode(), checksum)
-        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
+    for path in sorted(folder.rglob("[!.]*")):
+        if path.is_file():
+            checksum = zlib.crc32(path.read_bytes(), checksum)
     return checksum
