@@ -1,6 +1,7 @@
 """One device's share of a training step, and how it is gathered from the stored frames."""
 
 import functools
+from typing import Any
 
 import jax.numpy as jnp
 from flax import struct
@@ -9,16 +10,19 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from c2f_jax.packing import Layout
 from c2f_jax.segments import UNLABELLED
 
+AnyArray = Any
+"""A NumPy array on the host, and a JAX array once it is inside the step."""
+
 
 @struct.dataclass
 class Picks:
     """The videos of a row: all that the host sends for a step when features are resident."""
 
-    offsets: Int[Array, " videos"]
+    offsets: Int[AnyArray, " videos"]
     """Where each video starts among the stored frames."""
-    frames: Int[Array, " videos"]
-    windows: Int[Array, " videos"]
-    seeds: UInt32[Array, " videos"]
+    frames: Int[AnyArray, " videos"]
+    windows: Int[AnyArray, " videos"]
+    seeds: UInt32[AnyArray, " videos"]
 
 
 def window_frames(
@@ -44,12 +48,6 @@ def pool_features(
     return functools.reduce(jnp.maximum, rows)
 
 
-def majority(labels: Int[Array, "slots widest"]) -> Int[Array, " slots"]:
-    """C2F-TCN Eq. 4: each window's commonest label, the earliest of them on a tie."""
-    votes = (labels[:, :, None] == labels[:, None, :]).sum(axis=2) * (labels != UNLABELLED)
-    return jnp.take_along_axis(labels, votes.argmax(axis=1, keepdims=True), axis=1)[:, 0]
-
-
 @struct.dataclass
 class Batch:
     features: Float[Array, "slots width"]
@@ -63,3 +61,9 @@ class Batch:
         """How many frames of each slot's window carry each label."""
         matches = self.labels[:, :, None] == jnp.arange(classes)[None, None, :]
         return matches.sum(axis=1).astype(jnp.float32)
+
+    def majority(self, classes: int) -> Int[Array, " slots"]:
+        """C2F-TCN Eq. 4: each window's commonest label, the earliest of them on a tie."""
+        votes = jnp.take_along_axis(self.label_counts(classes), self.labels.clip(0), axis=1)
+        winner = jnp.where(self.labels != UNLABELLED, votes, 0).argmax(axis=1, keepdims=True)
+        return jnp.take_along_axis(self.labels, winner, axis=1)[:, 0]

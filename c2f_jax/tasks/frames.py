@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from c2f_jax.batch import Batch, majority
+from c2f_jax.batch import Batch
 from c2f_jax.data.records import Video
 from c2f_jax.losses import cross_entropy
 from c2f_jax.models import Output
@@ -28,5 +28,5 @@ class Frames(Task):
     def loss(
         self, params: Params, output: Output, batch: Batch, warmed_up: Bool[Array, ""]
     ) -> Float[Array, ""]:
-        counts = jax.nn.one_hot(majority(batch.labels), self.classes)
+        counts = jax.nn.one_hot(batch.majority(self.classes), self.classes)
         return cross_entropy(output.log_probs.sum(axis=0), counts, batch.layout)

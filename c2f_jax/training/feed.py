@@ -10,7 +10,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from c2f_jax.batch import Picks
+from c2f_jax.batch import AnyArray, Picks
 from c2f_jax.data.scaling import Scaler
 from c2f_jax.network import Network
 from c2f_jax.prefetch import prefetch
@@ -37,7 +37,7 @@ class Rows:
     """Some steps' rows, with leading axes of devices and steps."""
 
     picks: Picks
-    pooled: Float[Array, "slots width"] | None
+    pooled: Float[AnyArray, "slots width"] | None
     """The rows' features, when they are streamed."""
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
-from c2f_jax.batch import Batch, pool_features, window_frames
+from c2f_jax.batch import AnyArray, Batch, pool_features, window_frames
 from c2f_jax.packing import pack
 from c2f_jax.segments import UNLABELLED
 from c2f_jax.training import devices
@@ -27,7 +27,7 @@ class Shared:
 
     stored: Stored
     dials: Dials
-    steps: ArrayLike
+    steps: AnyArray
     """How many of the dispatch's steps to take."""
 
 

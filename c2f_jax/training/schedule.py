@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 import jax
 import numpy as np
 from flax import struct
-from jaxtyping import ArrayLike
+
+from c2f_jax.batch import AnyArray
 
 
 @struct.dataclass
 class Dials:
     """One step's settings, or with a leading axis those of many."""
 
-    learning_rate: ArrayLike
-    warmed_up: ArrayLike
-    teacher_decay: ArrayLike
-    consistency: ArrayLike
+    learning_rate: AnyArray
+    warmed_up: AnyArray
+    teacher_decay: AnyArray
+    consistency: AnyArray
 
 
 @dataclass(frozen=True)

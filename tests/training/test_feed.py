@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from c2f_jax import hardware
-from c2f_jax.batch import majority
+from c2f_jax.batch import Batch
 from c2f_jax.data.scaling import Scaler
 from c2f_jax.models import MODELS
 from c2f_jax.network import Network
@@ -73,7 +73,7 @@ def test_device_and_host_pool_as_a_plain_loop_does_and_lose_no_label(dtype, subs
 
 def test_the_majority_ignores_unlabelled_frames_and_takes_the_earliest_on_a_tie():
     labels = np.array([[0, 1, 1, 2], [-1, -1, -1, 2], [2, 0, 0, 2], [-1, 1, 0, -1], [-1] * 4])
-    assert jax.jit(majority)(labels).tolist() == [1, 2, 2, 1, -1]
+    assert Batch(None, None, labels, None).majority(classes=4).tolist() == [1, 2, 2, 1, -1]
 
 
 @pytest.mark.parametrize("lengths", [[30], [8, 8, 8], [7, 1, 1, 20], [3], [1] * 25, [23, 2]])
