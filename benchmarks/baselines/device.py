@@ -9,6 +9,9 @@ from benchmarks.runner import GIB, peak_resident_bytes
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
+if ON_GPU:
+    # The host does no timed arithmetic, and idle threads would spin while other cases compile.
+    torch.set_num_threads(1)
 
 
 def wait() -> None:

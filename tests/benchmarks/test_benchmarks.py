@@ -10,16 +10,19 @@ from benchmarks.__main__ import main
 from benchmarks.baselines import c2f_tcn, eager, fused, losses, ms_tcn, tuned
 from benchmarks.runner import Case, Limits, run_cases
 
+torch.set_num_threads(1)  # On a busy machine, PyTorch's threads spin waiting for one another.
 
-def test_the_command_saves_medians_and_their_ratios(tmp_path):
+
+def test_the_command_saves_medians_and_their_ratios(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     path = tmp_path / "results.json"
-    only = ["steps/gtea/c2f_tcn/eager", "steps/gtea/c2f_tcn/tuned"]
+    only = ["steps/short/ms_tcn/eager", "steps/short/ms_tcn/tuned"]
     assert main(["steps", "--toy", "--json", str(path), "--only", *only]) == 0
     saved = json.loads(path.read_text())
     first, second = saved["results"]
     assert [second["name"], first["name"]] == only
     assert second["ratio"] == statistics.median(second["seconds"]) / first["median"]
-    assert "synthetic" in saved["workloads"]["gtea"]
+    assert "synthetic" in saved["workloads"]["short"]
 
 
 def test_a_case_that_fails_or_hangs_is_reported_and_stops_no_other(tmp_path):

@@ -18,6 +18,8 @@ from c2f_jax.batch import Batch
 from c2f_jax.models import MODELS
 from c2f_jax.packing import pack
 
+torch.set_num_threads(1)  # On a busy machine, PyTorch's threads spin waiting for one another.
+
 WIDTH, CLASSES, PLACES = 10, 5, 8
 SMALL_MS_TCN = {"channels": 6, "stages": 2, "layers": 2, "first_layers": 3}
 SETTINGS = {
