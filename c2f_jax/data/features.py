@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 Stored = Shaped[np.ndarray, "frames width"]
 
 _TILE_FRAMES, _TILE_CHANNELS = 512, 128
-_SCANNED_VALUES = 1 << 22
+_SCANNED_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def inspect_file(path: Path) -> FeatureFile:
     _check_array(path, mapped)
     rows, columns = np.atleast_2d(mapped).shape
     dtype, offset = mapped.dtype, mapped.offset
-    order: Literal["C", "F"] = "F" if np.isfortran(mapped) else "C"
+    order: Literal["C", "F"] = "F" if mapped.flags.fnc else "C"
 
     def load() -> np.ndarray:
         try:
