@@ -52,7 +52,7 @@ def get_config(config: str | Path | ConfigDict, settings: Mapping[str, Any] = {}
 
 
 def to_settings(config: Mapping[str, Any] | ConfigDict) -> Settings:
-    settings = {}
+    settings: Settings = {}
     for key, value in config.items():
         if isinstance(value, Mapping | ConfigDict):
             settings |= {f"{key}.{inner}": leaf for inner, leaf in to_settings(value).items()}

@@ -61,7 +61,8 @@ class Run:
         with hardware.memory_errors_explained():
             by_fold = (predictor.run(recordings) for predictor in self.folds.values())
             for features, *answers in zip(recordings, *by_fold, strict=True):
-                probabilities = sum(answer.probabilities for answer in answers) / len(answers)
+                first, *others = (answer.probabilities for answer in answers)
+                probabilities = sum(others, first) / len(answers)
                 yield Prediction(self.classes, probabilities, probabilities.argmax(1), features.fps)
 
     def open(self, recording: ArrayLike | str | Path, fps: float | None = None) -> Features:

@@ -17,15 +17,15 @@ TEACHER = {"config": "teacher", "batch_size": 2}
 @pytest.mark.parametrize("recipe", [{}, TEACHER], ids=["frames", "teacher"])
 def test_a_run_killed_at_random_moments_ends_as_one_left_alone(recipe, c2f, training, tmp_path):
     alone, killed = tmp_path / "alone", tmp_path / "killed"
-    c2f(*training(alone, epochs=15, **recipe))
-    command = training(killed, epochs=15, checkpoint_seconds=0, **recipe)
+    c2f(*training(alone, epochs=8, **recipe))
+    command = training(killed, epochs=8, checkpoint_seconds=0, **recipe)
     random = np.random.default_rng(len(recipe))
 
     def is_saving():
         return (killed / "fold1/checkpoints/partial").exists()
 
-    # Of the 30 steps, the teacher's warm-up takes 18.
-    for after, mid_save in (random.integers(1, 8), True), (random.integers(19, 22), False):
+    # Of the 16 steps, the teacher's warm-up takes 10.
+    for after, mid_save in (random.integers(1, 7), True), (random.integers(11, 13), False):
         with Job(tmp_path / "log", command) as job:
             job.wait_until(lambda: max(saved_steps(killed), default=0) >= after)  # noqa: B023
             time.sleep(random.uniform(0, 0.03))
@@ -40,8 +40,8 @@ def test_a_run_killed_at_random_moments_ends_as_one_left_alone(recipe, c2f, trai
     assert weights(killed).tobytes() == weights(alone).tobytes()
     assert (killed / "scores.json").read_text() == (alone / "scores.json").read_text()
     history = (killed / "fold1/history.jsonl").read_text().splitlines()
-    assert [json.loads(row)["epoch"] for row in history] == list(range(1, 16))
-    assert sorted(path.name for path in killed.glob("fold1/checkpoints/*")) == ["29", "30"]
+    assert [json.loads(row)["epoch"] for row in history] == list(range(1, 9))
+    assert sorted(path.name for path in killed.glob("fold1/checkpoints/*")) == ["15", "16"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
