@@ -1,0 +1,1 @@
+"""The papers' experiments and tables: `python -m launch.tables --help`."""
