@@ -62,7 +62,7 @@ def memory_errors_explained() -> Iterator[None]:
             raise
         raise C2FError(
             "The device ran out of memory. Keep the features off it with "
-            "--config.data.stream=always, or in a new workdir lower --config.batch_size or raise "
+            "--config.data.stream=always, or lower --config.batch_size or raise "
             "--config.window. Other jobs on the device may be holding its memory too."
         ) from error
 

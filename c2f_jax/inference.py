@@ -52,6 +52,8 @@ class Predictor:
     weights: Weights
     windows: Windows
     scaler: Scaler
+    switch_cost: float = 0.0
+    """What a change of label costs, in nats, when probabilities are decoded."""
 
     def run(self, recordings: Sequence[Features], layers: bool = False) -> Iterator[Answer]:
         """Yields each recording's answer in turn, holding one recording's results at a time."""

@@ -14,7 +14,7 @@ import zlib
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from c2f_jax import hashing
 from c2f_jax.windows import round_up

@@ -18,6 +18,10 @@ def get_config(dataset: str | None = None) -> ConfigDict:
         # The base window and the most videos in a step. 0 derives them from the training videos.
         "window": 0,
         "batch_size": 0,
+        # A derived batch size makes at least about this many steps of an epoch.
+        "epoch_steps": 2,
+        # What a change of label costs in prediction, in nats for each frame of the base window.
+        "switch_cost": 0.0,
         # The share of the epochs before pseudo labels and the teacher start.
         "warmup": 0.6,
         # Another run's workdir, whose weights this one starts from.
@@ -44,6 +48,10 @@ def get_config(dataset: str | None = None) -> ConfigDict:
             "test": False,
             # Whether a window is its first frame instead of the maximum of its frames.
             "subsample": False,
+            # Noise by block, noise by video and lost channels, per unit that the frames can bear.
+            "drift": 0.0,
+            "offset": 0.0,
+            "dropout": 0.0,
         },
         "optimizer": {
             "learning_rate": 5e-4,
@@ -52,7 +60,13 @@ def get_config(dataset: str | None = None) -> ConfigDict:
             "schedule": "constant",
             "step_epochs": 40,
         },
-        "teacher": {"enabled": False, "decay": 0.99, "consistency": 0.0},
+        "teacher": {
+            "enabled": False,
+            "decay": 0.99,
+            "consistency": 0.0,
+            # Whether they are found on its probabilities instead of the student's action scores.
+            "pseudo_labels": False,
+        },
         # Scores during training, for `data.validation` and, to look at only, the test videos.
         "watch": {"every": 10, "test": False},
     }

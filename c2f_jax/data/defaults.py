@@ -1,5 +1,6 @@
 """Settings that a recipe derives from the training videos when the config leaves them at 0."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,7 +34,7 @@ def base_window(videos: Sequence[Video]) -> int:
     return int(np.sqrt(np.median(lengths)).clip(1, LARGEST_WINDOW)) if len(lengths) else 1
 
 
-def batch_size(lengths: Sequence[int], window: int) -> int:
-    """Half of the videos, as in the paper's small data sets, up to a size that any GPU holds."""
+def batch_size(lengths: Sequence[int], window: int, epoch_steps: int = 2) -> int:
+    """A share of the videos (half, in the paper's small data sets), up to what any GPU holds."""
     fitting = SLOTS_PER_BATCH * window / np.mean(lengths)
-    return int(max(1, min((len(lengths) + 1) // 2, LARGEST_BATCH, fitting)))
+    return int(max(1, min(math.ceil(len(lengths) / epoch_steps), LARGEST_BATCH, fitting)))

@@ -33,6 +33,7 @@ RANGES = {
     "seed": (0, 2**31 - 1),
     "window": (0, 256),
     "batch_size": (0, 4096),
+    "epoch_steps": (1, math.inf),
     "warmup": (0, 1),
     "data.draw_timestamps": (-1, 2**31 - 1),
     "optimizer.step_epochs": (1, math.inf),

@@ -13,6 +13,7 @@ from c2f_jax.data.classes import find_background
 from c2f_jax.data.folder import read_held_out
 from c2f_jax.data.problems import some
 from c2f_jax.data.records import Dataset, Video
+from c2f_jax.decoding import decode
 from c2f_jax.errors import InputError
 from c2f_jax.experiment import identity
 from c2f_jax.experiment.config import data_options, get_config
@@ -67,13 +68,14 @@ def predict_fold(
     answers = predictor.run([video.features for video, _ in known], layers)
     results = []
     for (video, truth), answer in zip(known, answers, strict=True):
-        views = {FINAL: answer.probabilities, **answer.layers}
+        final = View.of(answer.probabilities, decode(answer.probabilities, predictor.switch_cost))
+        views = {FINAL: final, **{name: View.of(layer) for name, layer in answer.layers.items()}}
         stamps = None if video.timestamps is None else video.timestamps[:, 0]
         results.append(
             VideoResult(
                 video.name,
                 truth,
-                {name: View.of(probabilities) for name, probabilities in views.items()},
+                views,
                 stamps,
                 video.features.frames,
                 video.features.fps,

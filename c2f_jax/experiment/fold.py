@@ -5,21 +5,25 @@ import dataclasses
 import json
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from c2f_jax import hardware
 from c2f_jax.data import defaults
 from c2f_jax.data.records import Dataset, Fold, Video
 from c2f_jax.data.scaling import Scaler
+from c2f_jax.data.separability import bearable_noise
 from c2f_jax.errors import InputError
 from c2f_jax.experiment import identity
 from c2f_jax.experiment.evaluate import predict_fold
-from c2f_jax.experiment.regime import build_regime
-from c2f_jax.experiment.run import build_predictor, build_scaler
+from c2f_jax.experiment.regime import build_noise, build_regime
+from c2f_jax.experiment.run import build_predictor, build_scaler, prediction_windows
 from c2f_jax.experiment.transfer import Inheritance, inherit
 from c2f_jax.experiment.workdir import FoldRecord, RunRecord, Workdir
+from c2f_jax.inference import compile_ahead
 from c2f_jax.metrics.results import FoldResult
 from c2f_jax.metrics.scores import score_fold
 from c2f_jax.network import Network, Weights
@@ -46,8 +50,9 @@ class FoldJob:
             scaler = self._scaler()
         window = config.window or defaults.base_window([self._as_trained(v) for v in fold.train])
         lengths = [video.features.frames for video in fold.train]
-        batch_size = config.batch_size or defaults.batch_size(lengths, window)
-        regime = build_regime(config, network, window, batch_size)
+        batch_size = config.batch_size or defaults.batch_size(lengths, window, config.epoch_steps)
+        noise = self._noise_level(scaler) if build_noise(config) else 0.0
+        regime = build_regime(config, network, window, batch_size, noise)
         self.trainer = Trainer(regime, fold.train, scaler, self._other_folds())
         self.record = FoldRecord(
             epochs=config.epochs,
@@ -56,6 +61,7 @@ class FoldJob:
             batch_size=batch_size,
             mean=None if scaler.mean is None else scaler.mean.tolist(),
             deviation=None if scaler.deviation is None else scaler.deviation.tolist(),
+            noise=noise,
             videos=identity.fingerprint_fold(fold),
         )
 
@@ -77,6 +83,7 @@ class FoldJob:
             start, state = devices.from_writer((np.int32(start), state))
             if start < self.trainer.steps:
                 watch_every = self.config.watch.every * bool(self._watched())
+                self._compile_prediction_meanwhile(held)
                 weights = fit(self.trainer, state, int(start), outlets, watch_every)
             else:
                 log.info("Fold %s is already trained.", self.fold.name)
@@ -100,6 +107,12 @@ class FoldJob:
             return build_scaler(self.folder.read())
         features = [video.features for video in self.fold.train]
         return Scaler.fit(features) if self.config.data.standardize else Scaler()
+
+    def _noise_level(self, scaler: Scaler) -> float:
+        if self.folder.has_checkpoint():
+            return self.folder.read().noise
+        known = [(v.features, self.network.task.known_labels(v)) for v in self.fold.train]
+        return bearable_noise([(x, labels) for x, labels in known if labels is not None], scaler)
 
     def _as_trained(self, video: Video) -> Video:
         """Without the frame labels that the task does not train on."""
@@ -163,6 +176,14 @@ class FoldJob:
         progress = Progress(self.folder.history, title, terms, steps, steps_per_epoch)
         held.enter_context(progress)
         return Outlets(progress, self.checkpoints, self.config.checkpoint_seconds, self._watch)
+
+    def _compile_prediction_meanwhile(self, held: contextlib.ExitStack) -> None:
+        """An accelerator's host has cores to spare while the train step compiles."""
+        if self.fold.test and devices.is_writer() and not hardware.on_cpu():
+            windows = prediction_windows(self.config, self.record)
+            lengths = [video.features.frames for video in self.fold.test]
+            pool = held.enter_context(ThreadPoolExecutor(1))
+            pool.submit(compile_ahead, self.network, windows, lengths)
 
     def _watched(self) -> dict[str, tuple[Video, ...]]:
         test = self.fold.test if self.config.watch.test else ()

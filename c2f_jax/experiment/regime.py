@@ -7,12 +7,20 @@ from c2f_jax.experiment.assembly import REGISTER
 from c2f_jax.experiment.config import checked
 from c2f_jax.losses import LOSSES
 from c2f_jax.network import Network
+from c2f_jax.training.noise import Noise
 from c2f_jax.training.schedule import Schedule
 from c2f_jax.training.step import Learner
 from c2f_jax.training.trainer import Regime
 from c2f_jax.windows import Windows
 
 NEED_ACTION_LABELS = ("action", "segmental")
+
+
+def build_noise(config: ConfigDict) -> Noise:
+    noise = Noise(config.augment.drift, config.augment.offset, config.augment.dropout)
+    if noise and not config.data.standardize:
+        raise InputError("Feature noise is in standard deviations: set --config.data.standardize.")
+    return noise
 
 
 def build_learner(config: ConfigDict, network: Network) -> Learner:
@@ -29,10 +37,14 @@ def build_learner(config: ConfigDict, network: Network) -> Learner:
         weight_decay=config.optimizer.weight_decay,
         teacher=config.teacher.enabled,
         consistency=config.teacher.enabled and config.teacher.consistency > 0,
+        teacher_labels=config.teacher.enabled and config.teacher.pseudo_labels,
+        noise=build_noise(config),
     )
 
 
-def build_regime(config: ConfigDict, network: Network, window: int, batch_size: int) -> Regime:
+def build_regime(
+    config: ConfigDict, network: Network, window: int, batch_size: int, noise: float = 0.0
+) -> Regime:
     schedule = Schedule(
         epochs=config.epochs,
         learning_rate=config.optimizer.learning_rate,
@@ -42,6 +54,7 @@ def build_regime(config: ConfigDict, network: Network, window: int, batch_size: 
         warmup=config.warmup if config.teacher.enabled or network.task.warms_up else 0.0,
         teacher_decay=config.teacher.decay * config.teacher.enabled,
         consistency=config.teacher.consistency * config.teacher.enabled,
+        noise=noise,
     )
     return Regime(
         learner=build_learner(config, network),

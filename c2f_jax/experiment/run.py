@@ -1,6 +1,7 @@
 """A trained run, restored for prediction."""
 
 import logging
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from c2f_jax import hardware
 from c2f_jax.data.features import array_features, open_features
 from c2f_jax.data.records import Extractor, Features, Prediction
 from c2f_jax.data.scaling import Scaler
+from c2f_jax.decoding import decode
 from c2f_jax.errors import InputError
 from c2f_jax.experiment.assembly import build_network
 from c2f_jax.experiment.config import from_settings
@@ -58,12 +60,14 @@ class Run:
 
     def predict_all(self, recordings: Sequence[Features]) -> Iterator[Prediction]:
         """Labels many recordings from `open`, packed together, which is faster than one by one."""
+        switch_cost = statistics.fmean(fold.switch_cost for fold in self.folds.values())
         with hardware.memory_errors_explained():
             by_fold = (predictor.run(recordings) for predictor in self.folds.values())
             for features, *answers in zip(recordings, *by_fold, strict=True):
                 first, *others = (answer.probabilities for answer in answers)
                 probabilities = sum(others, first) / len(answers)
-                yield Prediction(self.classes, probabilities, probabilities.argmax(1), features.fps)
+                labels = decode(probabilities, switch_cost)
+                yield Prediction(self.classes, probabilities, labels, features.fps)
 
     def open(self, recording: ArrayLike | str | Path, fps: float | None = None) -> Features:
         """A recording's features, checked against those that the run was trained on."""
@@ -120,8 +124,12 @@ def load(workdir: str | Path, fold: int | str | None = None) -> Run:
 def build_predictor(
     config: ConfigDict, network: Network, fold: FoldRecord, weights: Weights
 ) -> Predictor:
-    windows = Windows.around(fold.window, config.augment.test, config.augment.subsample)
-    return Predictor(network, weights, windows, build_scaler(fold))
+    windows, switch_cost = prediction_windows(config, fold), config.switch_cost * fold.window
+    return Predictor(network, weights, windows, build_scaler(fold), switch_cost)
+
+
+def prediction_windows(config: ConfigDict, fold: FoldRecord) -> Windows:
+    return Windows.around(fold.window, config.augment.test, config.augment.subsample)
 
 
 def build_scaler(fold: FoldRecord) -> Scaler:

@@ -59,6 +59,8 @@ class FoldRecord:
     """For `train`, `test` and `validation`, each video's frames and two checksums."""
     mean: list[float] | None = None
     deviation: list[float] | None = None
+    noise: float = 0.0
+    """The level of feature noise that the training frames were found to bear."""
 
 
 class FoldDir:

@@ -20,6 +20,7 @@ class Dials:
     warmed_up: AnyArray
     teacher_decay: AnyArray
     consistency: AnyArray
+    noise: AnyArray = 0.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Schedule:
     """The share of the epochs before pseudo labels and the teacher start."""
     teacher_decay: float = 0.0
     consistency: float = 0.0
+    noise: float = 0.0
+    """The level of feature noise, in standard deviations."""
 
     def dials(self, steps_per_epoch: int) -> Dials:
         steps = self.epochs * steps_per_epoch
@@ -50,6 +53,7 @@ class Schedule:
             # Eq. 4, with i = taught + 1. A decay of 0 makes the teacher a copy until it starts.
             teacher_decay=np.float32(np.minimum(1 - 1 / (taught + 1), self.teacher_decay)),
             consistency=np.float32(self.consistency * taught / max(steps - warmup_steps - 1, 1)),
+            noise=np.full(steps, self.noise, np.float32),
         )
 
     def continues(self, epochs: int, steps: int, steps_per_epoch: int) -> bool:

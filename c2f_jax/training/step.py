@@ -1,5 +1,6 @@
 """The train step: forward, every loss, Adam and the teacher. It is pure and knows no model."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,9 @@ from jaxtyping import Array, Float
 
 from c2f_jax.batch import Batch
 from c2f_jax.losses import Loss, consistency
+from c2f_jax.models import Output
 from c2f_jax.network import Network, Weights, flatten
+from c2f_jax.training.noise import Noise
 from c2f_jax.training.schedule import Dials
 
 Terms = dict[str, Float[Array, ""]]
@@ -45,6 +48,10 @@ class Learner:
     """Whether to keep a moving average of the weights."""
     consistency: bool = False
     """Whether the student also learns from that average's predictions."""
+    teacher_labels: bool = False
+    """Whether pseudo labels are found on those predictions, in place of the student's scores."""
+    noise: Noise = dataclasses.field(default_factory=Noise)
+    """What the student's features get. The teacher sees them as they are."""
 
     @property
     def term_names(self) -> list[str]:
@@ -75,20 +82,14 @@ class Learner:
         """The whole batch's flat gradient, the new batch statistics and the losses."""
         network, layout = self.network, batch.layout
         student = network.unflatten(state.student)
+        features = (
+            self.noise.add(batch.features, layout, dials.noise) if self.noise else batch.features
+        )
 
         def objective(params: Any) -> tuple[Array, tuple[Any, Terms]]:
             weights = Weights(params, student.batch_stats)
-            output, batch_stats = network.apply(weights, batch.features, layout, train=True)
-            task_loss = network.task.loss(params.get("task"), output, batch, dials.warmed_up)
-            terms = {"classification": task_loss}
-            for name, loss, weight in self.losses:
-                terms[name] = weight * jax.vmap(loss, (0, None))(output.log_probs, batch).sum()
-            if self.consistency:
-                taught = self._teach(state.final, batch, dials, output.log_probs.shape)
-                by_stage = jax.vmap(consistency, (0, 0, None))(
-                    output.log_probs, taught, batch
-                )
-                terms["consistency"] = dials.consistency * by_stage.sum()
+            output, batch_stats = network.apply(weights, features, layout, train=True)
+            terms = self._terms(params.get("task"), output, state.final, batch, dials)
             return sum(terms.values(), jnp.zeros(())), (batch_stats, terms)
 
         gradients, (batch_stats, terms) = jax.grad(objective, has_aux=True)(student.params)
@@ -97,6 +98,24 @@ class Learner:
             # Every device differentiates the whole batch's loss, so their sum counts it once each.
             gradient = jax.lax.pmean(gradient, layout.axis_name)
         return gradient, flatten(batch_stats), terms
+
+    def _terms(
+        self, task_params: Any, output: Output, teacher: Weights, batch: Batch, dials: Dials
+    ) -> Terms:
+        stages, terms = output.log_probs, {}
+        if self.consistency or self.teacher_labels:
+            taught = self._teach(teacher, batch, dials, stages.shape)
+        if self.teacher_labels:
+            output = dataclasses.replace(output, scores=jnp.exp(taught[-1]))
+        terms["classification"] = self.network.task.loss(
+            task_params, output, batch, dials.warmed_up
+        )
+        for name, loss, weight in self.losses:
+            terms[name] = weight * jax.vmap(loss, (0, None))(stages, batch).sum()
+        if self.consistency:
+            by_stage = jax.vmap(consistency, (0, 0, None))(stages, taught, batch)
+            terms["consistency"] = dials.consistency * by_stage.sum()
+        return terms
 
     def _teach(self, teacher: Weights, batch: Batch, dials: Dials, shape: tuple[int, ...]) -> Array:
         """The teacher's log-probabilities; the warm-up does not pay for them."""
