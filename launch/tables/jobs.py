@@ -46,7 +46,7 @@ def train_all(study: Study, names: Sequence[str], jobs: int | None) -> None:
             multiprocessing.connection.wait([job.sentinel for job in running])
             for ended in [job for job in running if not job.is_alive()]:
                 del running[ended]
-                failed = f"failed; see {study.out / ended.name / 'log.txt'}"
+                failed = f"failed; see {study.out}/{ended.name}/log.txt"
                 log.info("%s: %s", ended.name, failed if ended.exitcode else "done")
     finally:
         # Asked so, a trainer saves before it exits.
