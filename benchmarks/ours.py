@@ -30,6 +30,8 @@ from c2f_jax.windows import Windows
 STEPS_A_REPEAT = 96
 MOST_REPEATS = 12
 
+hardware.reuse_freed_memory()  # As `train` does, before JAX starts.
+
 
 @dataclass(frozen=True)
 class Recipe:

@@ -1,6 +1,9 @@
 """The choices that depend on the device: number format, compiler options, memory."""
 
 import contextlib
+import ctypes
+import importlib.util
+import platform
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -43,6 +46,20 @@ def enable_compile_cache() -> None:
         folder = Path(platformdirs.user_cache_dir("c2f_jax"))
         jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def reuse_freed_memory() -> None:
+    """Makes glibc keep freed memory, where JAX has only a CPU. It works best before JAX starts.
+
+    XLA allocates a step's scratch memory anew each time. Left alone, glibc hands so large a block
+    back to the kernel, and faulting its pages in again takes up to 40% of the step.
+    """
+    has_accelerator = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    only_cpu = not has_accelerator or jax.config.values["jax_platforms"] == "cpu"
+    if only_cpu and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in (trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def room_for_features() -> int:

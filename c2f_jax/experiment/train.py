@@ -37,6 +37,7 @@ def train(
     """
     config = get_config(config, {**settings, **more_settings})
     hardware.enable_compile_cache()
+    hardware.reuse_freed_memory()
     # A wrong name, or a workdir of a newer format, should not wait for the data to be read.
     build_learner(config, build_network(config, classes=1, width=1))
     run = Workdir(workdir)
