@@ -36,7 +36,13 @@ def compiler_options() -> dict[str, Any]:
         return {"xla_gpu_enable_triton_gemm": False}
     if on_cpu():
         # YNNPACK has the faster reductions, but Eigen the faster matrix products.
-        return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE"}
+        options: dict[str, Any] = {
+            "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE"
+        }
+        if jax.__version_info__ < (0, 11):
+            # The older emitters, which 0.11 removed, compile in half the time and run as fast.
+            options["xla_cpu_use_fusion_emitters"] = False
+        return options
     return {}
 
 

@@ -23,8 +23,8 @@ from c2f_jax.training.step import Learner, TrainState
 from c2f_jax.windows import Windows
 
 STEPS_PER_DISPATCH = 32
-# What compiling one more bucket costs, in slots trained: 15 s at 60 us or 50 ns a slot.
-CPU_COMPILE_SLOTS, ACCELERATOR_COMPILE_SLOTS = 2.5e5, 3e8
+# Roughly what could be trained while one more bucket compiles, in slots times parameters.
+CPU_COMPILE_WORK, ACCELERATOR_COMPILE_WORK = 3e11, 1e15
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,8 @@ class Trainer:
         self.dials = regime.schedule.dials(self.plan.steps_per_epoch)
         self._places = max(plan.clips.shape[1] for plan in plans)
         self._capacity = max(map(sum, lengths))
-        compile_cost = CPU_COMPILE_SLOTS if hardware.on_cpu() else ACCELERATOR_COMPILE_SLOTS
+        compile_work = CPU_COMPILE_WORK if hardware.on_cpu() else ACCELERATOR_COMPILE_WORK
+        compile_cost = compile_work / sum(x.size for x in jax.tree.leaves(network.shapes))
         needs = np.concatenate([plan.slots for plan in plans])
         self.buckets = choose_buckets(needs, stride, compile_cost * len(plans))
         self._bucket_of_step = np.searchsorted(self.buckets, self.plan.slots)
