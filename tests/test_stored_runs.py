@@ -1,0 +1,40 @@
+"""Runs stored by each released format must open whole. Never rewrite those in `stored/`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import c2f_jax
+from c2f_jax.experiment.regime import build_learner
+from c2f_jax.experiment.workdir import FORMAT
+from c2f_jax.training.checkpoints import Checkpoints
+
+STORED = Path(__file__).parent / "stored"
+FEATURES = np.sin(np.arange(120, dtype=np.float32).reshape(40, 3) / 7) * [1, 10, 100]
+
+
+def test_the_current_format_has_a_stored_run():
+    assert list(STORED.glob(f"format{FORMAT}/*/run.json"))
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("*/*")), ids=lambda path: path.name)
+def test_a_stored_run_predicts_scores_and_can_resume_as_it_did(stored, tmp_path):
+    workdir = shutil.copytree(stored, tmp_path / "run")
+    expected = json.loads((workdir / "expected.json").read_text())
+    run = c2f_jax.load(workdir)
+    prediction = run.predict(FEATURES)
+    assert prediction.names == expected["names"]
+    np.testing.assert_allclose(prediction.probabilities, expected["probabilities"], atol=1e-4)
+    assert c2f_jax.evaluate(workdir)["accuracy"] == pytest.approx(expected["accuracy"])
+    assert len(c2f_jax.results(workdir).history["1"]) == run.config.epochs
+
+    predictor = run.folds["1"]
+    like = build_learner(run.config, predictor.network).start(predictor.weights)
+    step, state = Checkpoints(workdir / "fold1" / "checkpoints").restore_state(like)
+    assert step == state.adam.count == expected["step"]
+    resumed = predictor.network.unflatten(state.final)
+    assert jax.tree.all(jax.tree.map(np.array_equal, resumed, predictor.weights))
