@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from c2f_jax.models import MODELS
 from c2f_jax.network import Network
 from c2f_jax.tasks import TASKS
 from c2f_jax.training import devices
+from c2f_jax.training.noise import Noise
 from c2f_jax.training.schedule import Schedule
 from c2f_jax.training.step import Learner
 from c2f_jax.training.trainer import Regime, Trainer
@@ -38,6 +40,15 @@ def train(regime, videos=VIDEOS, pause_every=0):
     return dispatches, devices.to_host(state)
 
 
+def training_accuracy(regime):
+    network = regime.learner.network
+    weights = network.unflatten(train(regime)[1].final)
+    answers = Predictor(network, weights, regime.windows, SCALER).run([v.features for v in VIDEOS])
+    predicted = np.concatenate([answer.probabilities.argmax(axis=1) for answer in answers])
+    truth = np.concatenate([network.task.truth(video) for video in VIDEOS])
+    return np.mean(predicted == truth)
+
+
 @pytest.mark.parametrize(
     ("model", "task", "loss"),
     [
@@ -47,13 +58,7 @@ def train(regime, videos=VIDEOS, pause_every=0):
     ],
 )
 def test_models_learn_their_training_videos_under_each_task(model, task, loss):
-    regime = regime_of(model, task, loss)
-    network = regime.learner.network
-    weights = network.unflatten(train(regime)[1].final)
-    answers = Predictor(network, weights, regime.windows, SCALER).run([v.features for v in VIDEOS])
-    predicted = np.concatenate([answer.probabilities.argmax(axis=1) for answer in answers])
-    truth = np.concatenate([network.task.truth(video) for video in VIDEOS])
-    assert np.mean(predicted == truth) > 0.7  # By chance, a third.
+    assert training_accuracy(regime_of(model, task, loss)) > 0.7  # By chance, a third.
 
 
 def test_features_that_do_not_fit_are_streamed_and_give_the_same_weights(monkeypatch):
@@ -80,3 +85,13 @@ def test_one_recording_far_longer_than_the_rest_does_not_set_the_bucket():
     trainer = Trainer(regime, random_videos([300] * 9 + [200_000]), SCALER)
     assert max(trainer.buckets) <= 2 * 3000 * 17 / 16
     assert trainer.feed.offsets[-1] >= 9 * 300 + 200_000
+
+
+def test_a_model_learns_from_timestamps_in_bfloat16_as_on_an_accelerator(monkeypatch):
+    monkeypatch.setattr(hardware, "on_cpu", lambda: False)
+    monkeypatch.setattr(hardware, "compute_dtype", lambda: np.dtype(jnp.bfloat16))
+    regime = regime_of("ms_tcn", "timestamps", "action")
+    learner = replace(regime.learner, teacher_labels=True, noise=Noise(1, 1, 0.1))
+    schedule = replace(regime.schedule, noise=0.1)
+    regime = replace(regime, learner=learner, schedule=schedule, stream=False)
+    assert training_accuracy(regime) > 0.7
