@@ -9,7 +9,7 @@ from c2f_jax.experiment.train import train
 from c2f_jax.experiment.workdir import results
 from c2f_jax.metrics.scores import format_scores
 
-SETTINGS = {"epochs": 60, "batch_size": 4, "model.channels": 16, "optimizer.learning_rate": 3e-3}
+SETTINGS = {"epochs": 100, "model.channels": 16, "optimizer.learning_rate": 5e-3}
 
 
 def demo(workdir: str | Path) -> None:
@@ -19,7 +19,7 @@ def demo(workdir: str | Path) -> None:
         unfinished = workdir / ".synthetic"
         write_synthetic(unfinished)
         unfinished.rename(data)
-    scores = train("c2f_tcn", data, workdir, SETTINGS)
+    scores = train("best", data, workdir, SETTINGS)
 
     from c2f_jax.report import terminal_bars, write_overview  # Matplotlib is slow to import.
 

@@ -165,7 +165,7 @@ class FoldJob:
     def _open_outlets(self, start: int, held: contextlib.ExitStack) -> Outlets:
         trainer, title = self.trainer, f"Fold {self.fold.name}"
         log.info(
-            "%s: %d videos, window %d, %d steps on %d x %s%s.",
+            "%s: %d videos, window %d, %d steps on %d x %s%s. Compiling, unless cached.",
             *(title, len(self.fold.train), self.record.window, trainer.steps),
             *(jax.device_count(), jax.devices()[0].device_kind),
             f", resuming at step {start}" * (start > 0),

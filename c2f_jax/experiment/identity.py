@@ -139,6 +139,8 @@ def _check_same_run(workdir: Workdir, new: RunRecord) -> None:
         differences.append(f"the classes differ in {some(changed) if changed else 'order'}")
     if old.width != new.width:
         differences.append(f"the features were {old.width} wide and are {new.width}")
+    if old.own_code != new.own_code:
+        differences.append("the code of your own model, task or loss (or Python) has changed")
     if differences:
         raise InputError(f"{workdir.path} holds another run: {'; '.join(differences)}. {ELSEWHERE}")
 

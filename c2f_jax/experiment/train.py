@@ -1,6 +1,7 @@
 """Training a run: check everything, then train and score each fold."""
 
 import contextlib
+import dataclasses
 import errno
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,7 +19,9 @@ from c2f_jax.experiment.assembly import build_network, build_task
 from c2f_jax.experiment.config import data_options, get_config
 from c2f_jax.experiment.fold import FoldJob
 from c2f_jax.experiment.identity import describe_run
+from c2f_jax.experiment.own_code import own_code_checksum
 from c2f_jax.experiment.regime import build_learner
+from c2f_jax.experiment.transfer import source_fold
 from c2f_jax.experiment.workdir import Workdir
 from c2f_jax.training import devices
 
@@ -39,14 +42,17 @@ def train(
     hardware.enable_compile_cache()
     hardware.reuse_freed_memory()
     # A wrong name, or a workdir of a newer format, should not wait for the data to be read.
-    build_learner(config, build_network(config, classes=1, width=1))
+    own_code = own_code_checksum(build_learner(config, build_network(config, classes=1, width=1)))
     run = Workdir(workdir)
     if run.record_path.exists():
         run.read()
     with hardware.memory_errors_explained(), _full_disk_explained(run):
         with devices.together():
             dataset = _open_data(config, data)
-        record = describe_run(config, dataset, data)
+            for fold in dataset.folds:  # So that a later fold's leak does not wait for the first.
+                if config.init_from and not run.fold(fold.name).has_checkpoint():
+                    source_fold(config.init_from, fold)
+        record = dataclasses.replace(describe_run(config, dataset, data), own_code=own_code)
         network = build_network(config, len(record.classes), record.width)
         for fold in dataset.folds:
             FoldJob(config, network, dataset, fold, run).run(record)

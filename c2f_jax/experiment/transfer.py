@@ -12,7 +12,7 @@ from c2f_jax.data.scaling import Scaler
 from c2f_jax.errors import InputError
 from c2f_jax.experiment import identity
 from c2f_jax.experiment.run import load
-from c2f_jax.experiment.workdir import Workdir
+from c2f_jax.experiment.workdir import FoldDir, Workdir
 from c2f_jax.network import Network, Weights
 
 
@@ -29,22 +29,24 @@ class Inheritance:
         )
 
 
-def inherit(source: str, network: Network, dataset: Dataset, fold: Fold) -> Inheritance:
-    """The weights of the run in `source`, but for those tied to classes if the classes differ.
-
-    They come from its fold of the same name, or else its first.
-    """
+def source_fold(source: str, fold: Fold) -> FoldDir:
+    """The fold of the same name in the run `source`, or else its first, unless it would leak."""
     workdir = Workdir(source)
     workdir.read()
     has_namesake = workdir.fold(fold.name).has_checkpoint()
     folder = workdir.usable_folds(fold.name if has_namesake else None)[0]
-    run = load(source, folder.name)
-    predictor = run.folds[folder.name]
     if leaked := identity.trained_on(folder, fold.test):
         raise InputError(
             f"{folder.path} was trained on {some(leaked)}, which fold {fold.name} is tested on. "
             "Start from a run that has not seen them, or train with --config.split=all."
         )
+    return folder
+
+
+def inherit(source: str, network: Network, dataset: Dataset, fold: Fold) -> Inheritance:
+    """The weights of the run in `source`, but for those tied to classes if the classes differ."""
+    run = load(source, source_fold(source, fold).name)
+    (predictor,) = run.folds.values()
     theirs, ours = _by_path(predictor.weights), _by_path(network.shapes)
     larger = _by_path(_with_one_more_class(network).shapes)
     tied = {path for path, x in ours.items() if x.shape != larger[path].shape or "'task'" in path}

@@ -42,6 +42,8 @@ class RunRecord:
     """Where the data folder was, for `evaluate`. Predicting does not need it."""
     fps: float | None
     backbone: str | None
+    own_code: int = 0
+    """A checksum of the user's own model, task and losses, if any."""
     format: int = FORMAT
 
     def __post_init__(self) -> None:
