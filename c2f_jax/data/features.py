@@ -59,7 +59,7 @@ class FeatureFile:
         """`scan_values` for this file's features, without copying them if they are float32."""
         values = self.load()
         if values.dtype == np.float32 and _is_finite(values):
-            return replace(features, checksum=xxhash.xxh3_64_intdigest(values.ravel("K")))
+            return replace(features, checksum=xxhash.xxh3_64_intdigest(values.ravel("K").data))
         return scan_values(features)
 
 
