@@ -40,6 +40,7 @@ def test_a_level_of_zero_changes_nothing():
 
 def test_best_timestamp_learns_and_predicts_what_it_scored(toy_data, tiny, tmp_path):
     settings = {**tiny, "model.name": "ms_tcn", "epochs": 40, "switch_cost": 3}
+    settings["optimizer.learning_rate"] = 0.01
     c2f_jax.train("best_timestamp", toy_data, tmp_path, settings)
     assert Workdir(tmp_path).fold("1").read().noise > 0
     results = c2f_jax.results(tmp_path)
