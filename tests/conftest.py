@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import tarfile
 from pathlib import Path
@@ -9,6 +10,13 @@ from c2f_jax.data.synthetic import write_synthetic
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+collect_ignore = [] if importlib.util.find_spec("torch") else ["models", "benchmarks"]
+
+
+def pytest_report_header():
+    if collect_ignore:
+        return "left out: the comparisons with PyTorch, which need the `dev` extra"
 
 
 @pytest.fixture(scope="session")
