@@ -1,4 +1,4 @@
-"""Frame labels to segments and back."""
+"""Frame labels as segments."""
 
 from dataclasses import dataclass
 
@@ -27,11 +27,3 @@ def to_segments(labels: Int[np.ndarray, " frames"]) -> Segments:
     is_edge[1:-1] = labels[1:] != labels[:-1]
     edges = np.flatnonzero(is_edge)
     return Segments(start=edges[:-1], end=edges[1:], label=labels[edges[:-1]])
-
-
-def to_frames(segments: Segments, frames: int, gap: int = UNLABELLED) -> Int[np.ndarray, " frames"]:
-    """Paints segments onto `frames` frames; those that no segment covers get the label `gap`."""
-    labels = np.full(frames, gap, np.int32)
-    for start, end, label in zip(segments.start, segments.end, segments.label, strict=True):
-        labels[start:end] = label
-    return labels
