@@ -1,9 +1,7 @@
 """A video file as a player shows it: which picture is on screen when, and which way up."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from PIL import Image
 
 from c2f_jax.data.limits import check_limit
 from c2f_jax.errors import InputError
-from c2f_jax.prefetch import THREADS
+from c2f_jax.prefetch import THREADS, prefetch
 from c2f_jax.video.framing import Framing, Picture
 
 _ROUNDING = 0.001
@@ -44,23 +42,16 @@ _TURNS = {
 def pictures(path: Path, fps: float, framing: Framing) -> Iterator[tuple[Picture, int]]:
     """The pictures on screen at times 0, 1/fps, 2/fps..., each with how many of them it spans."""
     try:
-        with _open(path) as container, ThreadPoolExecutor(THREADS) as pool:
+        with _open(path) as container:
             stream = _video_stream(container, path)
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
-            pending: deque[tuple[Future[Picture], int]] = deque()
-            taken = 0
-            for frame, until in _on_screen(container, stream, path):
-                due = math.ceil((until - _ROUNDING) * fps)
-                check_limit(f"{path}, at --fps {fps:g},", due, "frames")
-                if due > taken:
-                    pending.append((pool.submit(_show, frame, pixel_aspect, framing), due - taken))
-                    taken = due
-                if len(pending) > 2 * THREADS:
-                    picture, repeats = pending.popleft()
-                    yield picture.result(), repeats
-            if not taken:
-                raise InputError(f"{path} holds no pictures.")
-            yield from ((picture.result(), repeats) for picture, repeats in pending)
+
+            def show(sample: tuple[av.VideoFrame, int]) -> tuple[Picture, int]:
+                frame, repeats = sample
+                return _show(frame, pixel_aspect, framing), repeats
+
+            samples = _sampled(_on_screen(container, stream, path), fps, path)
+            yield from prefetch(show, samples, ahead=2 * THREADS)
     except av.FFmpegError as error:
         raise _damaged(path, f"is damaged or is not a video ({error.strerror})") from error
 
@@ -94,6 +85,21 @@ def _damaged(path: Path, problem: str) -> InputError:
     return InputError(
         f"{path} {problem}. Copy it again, or keep what still plays with `ffmpeg -i IN OUT.mp4`."
     )
+
+
+def _sampled(
+    on_screen: Iterator[tuple[av.VideoFrame, float]], fps: float, path: Path
+) -> Iterator[tuple[av.VideoFrame, int]]:
+    """The frames that are on screen at a sampling time, each with how many such times it spans."""
+    taken = 0
+    for frame, until in on_screen:
+        due = math.ceil((until - _ROUNDING) * fps)
+        check_limit(f"{path}, at --fps {fps:g},", due, "frames")
+        if due > taken:
+            yield frame, due - taken
+            taken = due
+    if not taken:
+        raise InputError(f"{path} holds no pictures.")
 
 
 def _on_screen(
