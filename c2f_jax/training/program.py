@@ -75,13 +75,8 @@ class Program:
         """The program for all devices, given arguments of the right shapes. It donates `state`."""
         key = (self, *(x.shape for x in jax.tree.leaves((shared, rows))))
         if key not in _compiled:
-            state, shared = jax.tree.map(_replicated_like, (state, shared))
             _compiled[key] = devices.compile_parallel(self.train_steps, state, shared, rows)
         return _compiled[key]
 
 
 _compiled: dict[Any, Dispatch] = {}
-
-
-def _replicated_like(x: Any) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=devices.replicated())
