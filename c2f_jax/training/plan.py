@@ -3,7 +3,6 @@
 A step's batch depends only on the seed and the epoch, so resuming is exact and buckets are known.
 """
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from jaxtyping import Int, UInt32
 from c2f_jax.windows import Windows, count_windows, round_up
 
 EMPTY = -1
-MOST_BUCKETS = 3
+MOST_BUCKETS = 8
 BUCKETS_PER_DOUBLING = 16
 
 
@@ -68,19 +67,24 @@ class Planner:
 
 
 def choose_buckets(needs: Int[np.ndarray, " steps"], stride: int, compile_cost: float) -> list[int]:
-    """The row sizes to compile, at most three, that make the run shortest.
+    """The row sizes to compile, at most `MOST_BUCKETS`, that make the run shortest.
 
     `compile_cost` is what a compilation takes, in the time of one slot of one step.
     """
     grain = np.maximum(2 ** np.floor(np.log2(needs)).astype(int) // BUCKETS_PER_DOUBLING, 1)
     sizes, steps = np.unique(round_up(round_up(needs, grain), stride), return_counts=True)
-    steps_up_to = np.cumsum(steps)
-
-    def cost(chosen: tuple[int, ...]) -> float:
-        taken = np.diff(steps_up_to[list(chosen)], prepend=0)
-        return float(taken @ sizes[list(chosen)]) + compile_cost * len(chosen)
-
-    largest = len(sizes) - 1
-    smaller = (itertools.combinations(range(largest), n) for n in range(MOST_BUCKETS))
-    best = min(((*chosen, largest) for chosen in itertools.chain(*smaller)), key=cost)
-    return [int(sizes[i]) for i in best]
+    sizes, up_to = np.append(0, sizes), np.append(0, np.cumsum(steps))
+    # Entry (i, j) is what a bucket of size i costs when the next smaller one has size j.
+    added = sizes[:, None] * (up_to[:, None] - up_to[None]) + compile_cost
+    added = np.where(sizes[:, None] > sizes[None], added, np.inf)
+    added[0, 0] = 0
+    # After n turns, `cost` is the least for all steps up to each size, with at most n buckets.
+    cost, next_smaller = np.where(sizes == 0, 0, np.inf), []
+    for _ in range(MOST_BUCKETS):
+        ways = cost[None] + added
+        next_smaller.append(ways.argmin(axis=1))
+        cost = ways.min(axis=1)
+    chosen = [len(sizes) - 1]
+    for choice in reversed(next_smaller):
+        chosen.append(choice[chosen[-1]])
+    return [int(sizes[i]) for i in reversed(chosen) if i > 0]

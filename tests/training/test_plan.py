@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from hypothesis import given
@@ -52,12 +53,25 @@ def test_devices_differ_by_less_than_a_clip_and_the_fullest_sets_the_slots(lengt
 
 
 @given(st.lists(st.integers(1, 10**5), min_size=1, max_size=40), st.sampled_from([0, 1e4, 1e9]))
-def test_at_most_three_buckets_hold_any_steps(blocks, compile_cost):
+def test_at_most_eight_buckets_hold_any_steps(blocks, compile_cost):
     needs = STRIDE * np.array(blocks)
     buckets = choose_buckets(needs, STRIDE, compile_cost)
-    assert len(buckets) <= 3 and buckets == sorted(set(buckets))
+    assert len(buckets) <= 8 and buckets == sorted(set(buckets))
     assert all(bucket % STRIDE == 0 for bucket in buckets)
     assert needs.max() <= buckets[-1] <= needs.max() * 17 / 16 + STRIDE
+
+
+@given(st.lists(st.integers(1, 10), min_size=1, max_size=40), st.integers(0, 200))
+def test_no_other_buckets_make_the_run_shorter(blocks, compile_cost):
+    needs = STRIDE * np.array(blocks)
+
+    def time(buckets):
+        slots = sum(min(size for size in buckets if size >= need) for need in needs.tolist())
+        return slots + compile_cost * len(buckets)
+
+    *smaller, largest = np.unique(needs).tolist()
+    others = [(*some, largest) for count in range(8) for some in combinations(smaller, count)]
+    assert time(choose_buckets(needs, STRIDE, compile_cost)) == min(map(time, others))
 
 
 def test_a_bucket_is_added_only_when_it_saves_more_than_its_compilation():
