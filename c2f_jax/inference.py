@@ -57,7 +57,7 @@ class Predictor:
 
     def run(self, recordings: Sequence[Features], layers: bool = False) -> Iterator[Answer]:
         """Yields each recording's answer in turn, holding one recording's results at a time."""
-        task, task_params = self.network.task, jax.device_put(self.weights.params.get("task"))
+        task, task_params = self.network.task, self._on_device.params.get("task")
         chance = dict(zip(self.windows.sizes, self.windows.chances, strict=True))
         outputs = self._outputs(recordings, layers)
         for index, of_recording in itertools.groupby(outputs, lambda out: out[0].recording):
@@ -74,6 +74,10 @@ class Predictor:
                 base.update(answers)
             yield Answer(average, base)
 
+    @functools.cached_property
+    def _on_device(self) -> Weights:
+        return jax.device_put(self.weights)
+
     def _outputs(
         self, recordings: Sequence[Features], layers: bool
     ) -> Iterator[tuple[Piece, dict[str, np.ndarray]]]:
@@ -83,8 +87,7 @@ class Predictor:
         model = self.network.model
         pieces = cut_pieces([features.frames for features in recordings], self.windows, model)
         slots = row_slots(pieces, model)
-        weights = jax.device_put(self.weights)
-        forward = compiled_forward(self.network, slots)
+        weights, forward = self._on_device, compiled_forward(self.network, slots)
 
         def run_row(row: list[tuple[int, Piece]]) -> list[tuple[Piece, dict[str, np.ndarray]]]:
             lengths = np.zeros(PIECES_PER_ROW, np.int32)
@@ -138,8 +141,9 @@ def cut_pieces(lengths: Sequence[int], windows: Windows, model: Model) -> list[P
 def row_slots(pieces: Sequence[Piece], model: Model) -> int:
     """One size for all rows: a power of two, so that few sizes are ever compiled."""
     sizes = [round_up(len(piece.span), model.stride) for piece in pieces]
-    efficient = 2048 if hardware.on_cpu() else 16_384
-    needed = max(*sizes, min(sum(sizes), efficient), SMALLEST_ROW)
+    # A CPU pays for every empty slot of the last row, so it cuts even a small job into several.
+    efficient = min(sum(sizes) // 4, 2048) if hardware.on_cpu() else min(sum(sizes), 16_384)
+    needed = max(*sizes, efficient, SMALLEST_ROW)
     return round_up(1 << (needed - 1).bit_length(), model.stride)
 
 
