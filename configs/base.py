@@ -48,10 +48,11 @@ def get_config(dataset: str | None = None) -> ConfigDict:
             "test": False,
             # Whether a window is its first frame instead of the maximum of its frames.
             "subsample": False,
-            # Noise by block, noise by video and lost channels, per unit that the frames can bear.
+            # The kinds of feature noise, per unit that the frames can bear: see `Noise`.
             "drift": 0.0,
             "offset": 0.0,
             "dropout": 0.0,
+            "fade": 0.0,
         },
         "optimizer": {
             "learning_rate": 5e-4,

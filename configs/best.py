@@ -9,8 +9,7 @@ def get_config(dataset: str | None = None) -> ConfigDict:
     config = base.get_config(dataset)
     config.update(epochs=300, epoch_steps=5, switch_cost=0.6)
     config.data.standardize = True
-    config.model.channels = 64
-    config.augment.update(train=True, test=True, drift=1.1, offset=0.45, dropout=0.17)
-    config.loss.transition = 0.02
+    config.model.update(name="c2f_tcn_fine", channels=64)
+    config.augment.update(train=True, test=True, fade=0.45, drift=0.8, offset=0.6)
     config.optimizer.update(learning_rate=2e-3, weight_decay=3e-4, schedule="cosine")
     return config

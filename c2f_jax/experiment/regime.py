@@ -17,7 +17,8 @@ NEED_ACTION_LABELS = ("action", "segmental")
 
 
 def build_noise(config: ConfigDict) -> Noise:
-    noise = Noise(config.augment.drift, config.augment.offset, config.augment.dropout)
+    augment = config.augment
+    noise = Noise(augment.drift, augment.offset, augment.dropout, augment.fade)
     if noise and not config.data.standardize:
         raise InputError("Feature noise is in standard deviations: set --config.data.standardize.")
     return noise

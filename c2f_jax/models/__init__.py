@@ -1,12 +1,13 @@
 """The networks. Add a class to `MODELS` and `config.model.name` can choose it."""
 
 from c2f_jax.models.base import Model, Output
-from c2f_jax.models.c2f_tcn import C2FTCN
+from c2f_jax.models.c2f_tcn import C2FTCN, FineC2FTCN
 from c2f_jax.models.layers import BatchNorm, Conv, Dropout
 from c2f_jax.models.ms_tcn import MSTCN, MSTCN2, ParallelMSTCN
 
 MODELS: dict[str, type[Model]] = {
     "c2f_tcn": C2FTCN,
+    "c2f_tcn_fine": FineC2FTCN,
     "ms_tcn": MSTCN,
     "ms_tcn_parallel": ParallelMSTCN,
     "ms_tcn2": MSTCN2,

@@ -97,3 +97,9 @@ class C2FTCN(Model):
         # The floor keeps the logarithm and its gradient finite when every softmax underflows.
         log_probs = jnp.log(layers["ensemble"] + 1e-18)
         return Output(log_probs[None], scores=log_probs, layers=layers)
+
+
+class FineC2FTCN(C2FTCN):
+    """Leaves the third decoder layer out: it blurs short actions, which understates confidence."""
+
+    ensemble: tuple[float, ...] = (0, 0, 0, 1, 1, 1)

@@ -7,9 +7,9 @@ from jaxtyping import Array, Float
 
 from c2f_jax.packing import Layout
 
-BLOCK = 16
-"""How many pooled frames a draw of the drift lasts."""
-MOST_DROPPED = 0.9
+DRIFT_BLOCK, FADE_BLOCK = 16, 24
+"""How many pooled frames a draw lasts."""
+MOST_LOST = 0.9
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,29 @@ class Noise:
     """Noise that holds for a whole video, as another subject or camera would add."""
     dropout: float = 0.0
     """The share of the channels that a video loses."""
+    fade: float = 0.0
+    """The most by which a block's features shrink to their mean, as they do in doubtful frames."""
 
     def __bool__(self) -> bool:
-        return bool(self.drift or self.offset or self.dropout)
+        return bool(self.drift or self.offset or self.dropout or self.fade)
 
     def add(
         self, features: Float[Array, "slots width"], layout: Layout, level: Float[Array, ""]
     ) -> Float[Array, "slots width"]:
         """Adds the noise to standardised features."""
+        always = jnp.zeros_like(layout.position)
 
         def draw(purpose: str, time: Array) -> Array:
             return (layout.uniform(purpose, features.shape[1], time) - 0.5) * 12**0.5
 
-        always = jnp.zeros_like(layout.position)
-        phase = (layout.uniform("phase", 1, always)[:, 0] * BLOCK).astype(int)
-        noise = self.drift * draw("drift", (layout.position + phase) // BLOCK)
+        def blocks(purpose: str, size: int) -> Array:
+            phase = (layout.uniform(purpose, 1, always)[:, 0] * size).astype(int)
+            return (layout.position + phase) // size
+
+        faded = layout.uniform("fade", 1, blocks("fade phase", FADE_BLOCK))
+        signal = features * (1 - jnp.minimum(level * self.fade, MOST_LOST) * faded)
+        noise = self.drift * draw("drift", blocks("phase", DRIFT_BLOCK))
         noise += self.offset * draw("offset", always)
-        rate = jnp.minimum(level * self.dropout, MOST_DROPPED)
+        rate = jnp.minimum(level * self.dropout, MOST_LOST)
         kept = layout.uniform("channels", features.shape[1], always) > rate
-        return jnp.where(kept, (features + level * noise) / (1 - rate), 0).astype(features.dtype)
+        return jnp.where(kept, (signal + level * noise) / (1 - rate), 0).astype(features.dtype)

@@ -6,20 +6,29 @@ import pytest
 import c2f_jax
 from c2f_jax.experiment.workdir import Workdir
 from c2f_jax.packing import pack
-from c2f_jax.training.noise import BLOCK, Noise
+from c2f_jax.training.noise import Noise
 
 WIDTH = 512
+add = jax.jit(Noise.add, static_argnums=0)
 
 
 def noisy(noise, level, lengths=(200, 56), seeds=(7, 8), value=0.0):
     layout = pack(jnp.array(lengths), 256, 1, jnp.uint32(seeds))
-    return np.asarray(jax.jit(noise.add)(jnp.full((256, WIDTH), value), layout, level))
+    return np.asarray(add(noise, jnp.full((256, WIDTH), value), layout, level))
 
 
 def test_drift_has_the_asked_size_and_lasts_a_block():
     x = noisy(Noise(drift=0.5), 3.0)[:200]
     assert x.std() == pytest.approx(1.5, rel=0.03) and abs(x.mean()) < 0.06
-    assert set(np.diff(np.flatnonzero(np.diff(x[:, 0])))) == {BLOCK}
+    assert set(np.diff(np.flatnonzero(np.diff(x[:, 0])))) == {16}
+
+
+@pytest.mark.parametrize(("level", "faintest"), [(1.0, 0.6), (5.0, 0.1)])
+def test_fading_scales_a_block_as_a_whole_and_never_erases_it(level, faintest):
+    x = np.stack([noisy(Noise(fade=0.4), level, seeds=(s, 0), value=2.0)[:200] for s in range(30)])
+    assert (x == x[:, :, :1]).all()
+    assert set(np.diff(np.flatnonzero(np.diff(x[0, :, 0])))) == {24}
+    assert (x.min() / 2, x.max() / 2) == pytest.approx((faintest, 1), abs=0.02)
 
 
 def test_an_offset_and_lost_channels_hold_for_a_video_and_differ_between_videos():
@@ -30,12 +39,12 @@ def test_an_offset_and_lost_channels_hold_for_a_video_and_differ_between_videos(
 
 
 def test_noise_follows_the_video_and_not_the_packing():
-    noise = Noise(1, 0.5, 0.1)
+    noise = Noise(1, 0.5, 0.1, 0.3)
     assert (noisy(noise, 1.0)[:200] == noisy(noise, 1.0, (56, 200), (8, 7))[56:]).all()
 
 
 def test_a_level_of_zero_changes_nothing():
-    assert (noisy(Noise(1, 0.5, 0.1), 0.0, value=3.0) == 3).all()
+    assert (noisy(Noise(1, 0.5, 0.1, 0.3), 0.0, value=3.0) == 3).all()
 
 
 def test_best_timestamp_learns_and_predicts_what_it_scored(toy_data, tiny, tmp_path):
