@@ -1,5 +1,7 @@
 """Convolving, pooling and resizing along a packed row, never across the end of a video."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -46,10 +48,20 @@ def _winograd(x: Row, kernel: Float[Array, "3 channels out"], layout: Layout) ->
     """`convolve` by Winograd's F(4, 3): four outputs from six products instead of twelve."""
     tiles = layout.halved().halved()
     inner = jnp.unstack(jnp.where(layout.real[:, None], x, 0).reshape(-1, 4, x.shape[1]), axis=1)
-    inputs = jnp.stack([shift(inner[-1], tiles, -1), *inner, shift(inner[0], tiles, 1)])
-    at_points = jnp.tensordot(np.linalg.inv(_evaluation(6)).T, inputs, 1)
-    products = at_points @ jnp.tensordot(_evaluation(3), kernel, 1)
-    return jnp.einsum("pf,pto->tfo", _evaluation(4), products).reshape(len(x), -1)
+    inputs = [shift(inner[-1], tiles, -1), *inner, shift(inner[0], tiles, 1)]
+    at_points = _combine(np.linalg.inv(_evaluation(6)).T, inputs)
+    kernels = _combine(_evaluation(3), jnp.unstack(kernel))
+    products = [part @ weights for part, weights in zip(at_points, kernels, strict=True)]
+    return jnp.stack(_combine(_evaluation(4).T, products), axis=1).reshape(len(x), -1)
+
+
+def _combine(matrix: Float[np.ndarray, "sums terms"], terms: Sequence[Array]) -> list[Array]:
+    """`matrix @ terms`, spelt out: XLA fuses the sums, where a product would copy its operands."""
+    sums = []
+    for row in matrix.round(12).tolist():
+        first, *rest = (x if w == 1 else w * x for w, x in zip(row, terms, strict=True) if w)
+        sums.append(sum(rest, first))
+    return sums
 
 
 def _evaluation(terms: int) -> Float[np.ndarray, "6 terms"]:
