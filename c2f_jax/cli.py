@@ -4,6 +4,8 @@ Each command imports what it needs when it runs, since JAX and Matplotlib take s
 """
 
 import argparse
+import atexit
+import gc
 import json
 import logging
 import signal
@@ -170,6 +172,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if settings and not args.takes_settings:
         parser.error(f"this command takes no {SETTING}KEY settings")
     _log_to_stderr()
+    # Python would search all of JAX's objects for cycles on its way out: a tenth of `predict`.
+    atexit.register(gc.freeze)
     try:
         args.run(args)
     except (C2FError, OSError) as error:
